@@ -22,6 +22,7 @@ class Moto:
             service: session.client(service, endpoint_url=endpoint, config=config)
             for service in ("ec2", "iam", "sqs")
         }
+        self._profiles: dict[str, Json] = {}
         zones = self.call("ec2", "DescribeAvailabilityZones", {})["AvailabilityZones"]
         self.zone_ids: dict[str, str] = {zone["ZoneName"]: zone["ZoneId"] for zone in zones[:3]}
         self._create_network(settings.cluster)
@@ -34,6 +35,8 @@ class Moto:
     def call(self, service: str, action: str, request: Json) -> Json:
         if service not in self._clients:
             raise AwsError("InvalidAction", f"the stand-in lacks {service}:{action}")
+        if service == "iam" and not action.startswith(("Get", "List")):
+            self._profiles.clear()
         try:
             result: Json = getattr(self._clients[service], xform_name(action))(**request)
         except ParamValidationError as error:
@@ -44,6 +47,13 @@ class Moto:
             raise AwsError(code, detail.get("Message") or "", metadata["HTTPStatusCode"]) from error
         del result["ResponseMetadata"]
         return result
+
+    def instance_profile(self, name: str) -> Json:
+        """Remembered until IAM changes, since a launch asks once for each of its templates."""
+        if name not in self._profiles:
+            reply = self.call("iam", "GetInstanceProfile", {"InstanceProfileName": name})
+            self._profiles[name] = reply["InstanceProfile"]
+        return self._profiles[name]
 
     def _create_network(self, cluster: str) -> None:
         def discoverable(resource_type: str) -> Json:

@@ -168,11 +168,11 @@ class Fleets:
         if (name := profile_name(data)) is None:
             return None
         try:
-            reply = self.moto.call("iam", "GetInstanceProfile", {"InstanceProfileName": name})
+            profile = self.moto.instance_profile(name)
         except AwsError as error:
             message = f"Value ({name}) is invalid. Invalid IAM Instance Profile name"
             raise AwsError("InvalidParameterValue", message) from error
-        return {"Arn": reply["InstanceProfile"]["Arn"]}
+        return {"Arn": profile["Arn"]}
 
     def _reservation(self, option: _Option) -> Json:
         specification = option.data.get("CapacityReservationSpecification", {})

@@ -125,7 +125,7 @@ class Policy:
 
     def _check_passed_roles(self, profile: str) -> None:
         try:
-            roles = self._profile(profile)["Roles"]
+            roles = self._account.moto.instance_profile(profile)["Roles"]
         except AwsError:
             # The launch itself reports a missing profile.
             return
@@ -143,14 +143,10 @@ class Policy:
         if action in ("CreateInstanceProfile", "TagInstanceProfile"):
             _require_tags("request", tags_of(request), self._new_profile)
         if action != "CreateInstanceProfile":
-            profile = self._profile(request["InstanceProfileName"])
+            profile = self._account.moto.instance_profile(request["InstanceProfileName"])
             _require_tags("profile", tags_of(profile), self._our_profile)
         if action == "AddRoleToInstanceProfile":
             self._check_passed_role(request["RoleName"])
-
-    def _profile(self, name: str) -> Json:
-        reply = self._account.moto.call("iam", "GetInstanceProfile", {"InstanceProfileName": name})
-        return dict(reply["InstanceProfile"])
 
     def _allows_other(self, action: str, request: Json) -> bool:
         match action:

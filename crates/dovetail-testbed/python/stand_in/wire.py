@@ -3,12 +3,13 @@
 import json
 import re
 import uuid
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 from xml.sax.saxutils import escape
 
-from moto.core.parse import PROTOCOL_PARSERS
+from moto.core.parse import PROTOCOL_PARSERS, EC2QueryParser
 from moto.core.serialize import SERIALIZERS, AttributePickerContext
 from moto.core.utils import get_service_model
 from werkzeug.wrappers import Request, Response
@@ -50,6 +51,23 @@ class Call:
         return get_service_model(self.service).operation_model(self.action)
 
 
+class _Ec2Parser(EC2QueryParser):
+    """moto's scans every parameter for each structure, and a fleet has hundreds of both."""
+
+    def _do_parse(self, request_dict: Any, shape: Any) -> Any:
+        self._keys = sorted(request_dict["values"])
+        return super()._do_parse(request_dict, shape)  # type: ignore[no-untyped-call]
+
+    def _gonna_recurse(self, _query_params: Any, prefix: str) -> bool:
+        """Whether no parameter starts with `prefix`."""
+        first = bisect_left(self._keys, prefix)
+        following = self._keys[first : first + 1]
+        return bool(prefix) and not any(key.startswith(prefix) for key in following)
+
+
+_PARSERS = PROTOCOL_PARSERS | {"ec2": _Ec2Parser}
+
+
 def read_call(http: Request) -> Call:
     scope = re.search(
         r"Credential=[^/]*/\d+/([^/]+)/([^/]+)/", http.headers.get("Authorization", "")
@@ -72,13 +90,13 @@ def read_call(http: Request) -> Call:
         raise AwsError("InvalidAction", f"{service} has no action {action!r}")
     parts: Any = {
         "method": http.method,
-        "values": http.values,
+        "values": http.values.to_dict(),
         "headers": http.headers,
         "body": body,
         "url_path": http.path,
         "url_params": path_parameters,
     }
-    call.request = PROTOCOL_PARSERS[protocol](call.operation).parse(parts)
+    call.request = _PARSERS[protocol](call.operation).parse(parts)
     return call
 
 
