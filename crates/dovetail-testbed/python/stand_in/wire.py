@@ -51,12 +51,12 @@ class Call:
         return get_service_model(self.service).operation_model(self.action)
 
 
-class _Ec2Parser(EC2QueryParser):
+class _Ec2Parser(EC2QueryParser):  # type: ignore[misc]
     """moto's scans every parameter for each structure, and a fleet has hundreds of both."""
 
     def _do_parse(self, request_dict: Any, shape: Any) -> Any:
         self._keys = sorted(request_dict["values"])
-        return super()._do_parse(request_dict, shape)  # type: ignore[no-untyped-call]
+        return super()._do_parse(request_dict, shape)
 
     def _gonna_recurse(self, _query_params: Any, prefix: str) -> bool:
         """Whether no parameter starts with `prefix`."""
