@@ -16,9 +16,7 @@ use crate::{
 /// Most clusters span three zones, and the region's others lack many types.
 const DEFAULT_ZONE_COUNT: usize = 3;
 
-pub(crate) static SNAPSHOT: LazyLock<Snapshot> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../data/us-east-1.json")).expect("generated data")
-});
+pub(crate) static SNAPSHOT: LazyLock<Snapshot> = LazyLock::new(Snapshot::read);
 
 /// One region's types and Linux on-demand prices, as `scripts/update_catalog.py` writes them.
 #[derive(Debug, Deserialize)]
@@ -30,6 +28,12 @@ pub(crate) struct Snapshot {
     /// Each zone's id, by name.
     pub zones: BTreeMap<String, String>,
     pub types: Vec<Listing>,
+}
+
+impl Snapshot {
+    pub fn read() -> Self {
+        serde_json::from_str(include_str!("../data/us-east-1.json")).expect("generated data")
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -13,6 +13,7 @@ use super::rules::attempt::{Attempt, Outcome};
 use super::rules::failure::Failure;
 use super::rules::fleet::{Fleet, Reply};
 use super::rules::machine::Machine;
+use super::rules::pace::Pace;
 use super::{Shared, locked, metrics};
 
 /// Far longer than a claim may take to launch. Forgetting one is as safe as a restart.
@@ -32,15 +33,25 @@ type Overlaid<'a> = Option<&'a [InstanceType]>;
 
 type SharedProgress = Arc<tokio::sync::Mutex<Progress>>;
 
-/// By claim UID, with the time each began.
 #[derive(Default)]
-pub struct Launches(Mutex<HashMap<String, (Instant, SharedProgress)>>);
+pub struct Launches {
+    /// By claim UID, with the time each began.
+    progress: Mutex<HashMap<String, (Instant, SharedProgress)>>,
+    planning: Mutex<Pace>,
+}
 
 impl Launches {
     fn of(&self, uid: &str) -> SharedProgress {
-        let mut all = locked(&self.0);
+        let mut all = locked(&self.progress);
         all.retain(|_, (began, _)| began.elapsed() < MEMORY);
         Arc::clone(&all.entry(uid.into()).or_insert_with(|| (Instant::now(), Arc::default())).1)
+    }
+
+    /// Requests are planned no faster than they can be sent. One that queued ready-made would take
+    /// memory, and would ask for what the launches before it had found to be sold out.
+    async fn await_turn_to_plan(&self) {
+        let wait = locked(&self.planning).book("CreateFleet", Instant::now());
+        tokio::time::sleep(wait).await;
     }
 }
 
@@ -139,6 +150,7 @@ impl Shared {
         let fleet = match attempt.in_doubt.clone() {
             Some(fleet) => fleet,
             None => {
+                self.launches.await_turn_to_plan().await;
                 let fleet = self.plan(claim, overlaid)?;
                 if let Err(failure) = self.ensure_templates(&fleet).await {
                     locked(&self.region).settle(&fleet, &Reply::default(), Instant::now());

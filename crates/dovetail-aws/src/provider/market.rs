@@ -52,8 +52,11 @@ async fn load_types(aws: &Aws, region: &Mutex<Region>) -> Result<(), Failure> {
 
 async fn load_on_demand(aws: &Aws, region: &Mutex<Region>) -> Result<(), Failure> {
     let Some(products) = aws.on_demand_products().await? else { return Ok(()) };
-    let priced = locked(region).prices_mut().update_on_demand(&products);
-    if priced == 0 { Err(Failure::empty("GetProducts")) } else { Ok(()) }
+    if products.is_empty() {
+        return Err(Failure::empty("GetProducts"));
+    }
+    locked(region).prices_mut().update_on_demand(products);
+    Ok(())
 }
 
 async fn load_spot(aws: &Aws, region: &Mutex<Region>) -> Result<(), Failure> {

@@ -129,13 +129,16 @@ impl Aws {
         .boxed()
     }
 
-    /// Every item of every page, or a failure: never a part of the list.
-    async fn pages<T, Page, E, F>(
+    /// What `read` makes of every item of every page, or a failure: never a part of the list.
+    ///
+    /// The SDK's items are many times larger than what is kept, so only one page's exist at a time.
+    async fn pages<Item, Read: IntoIterator, Page, E, F>(
         &self,
         action: &'static str,
         send: impl Fn(Option<String>) -> F + Send + Sync,
-        split: impl Fn(Page) -> (Option<Vec<T>>, Option<String>),
-    ) -> Result<Vec<T>, Failure>
+        split: impl Fn(Page) -> (Option<Vec<Item>>, Option<String>),
+        read: impl Fn(Item) -> Read,
+    ) -> Result<Vec<Read::Item>, Failure>
     where
         Page: Send,
         E: ProvideErrorMetadata + Error + 'static,
@@ -144,7 +147,7 @@ impl Aws {
         let (mut all, mut token, mut seen) = (Vec::new(), None, HashSet::new());
         loop {
             let (items, next) = split(self.call(action, || send(token.clone())).await?);
-            all.extend(items.into_iter().flatten());
+            all.extend(items.into_iter().flatten().flat_map(&read));
             match next.filter(|next| !next.is_empty()) {
                 None => return Ok(all),
                 Some(next) if seen.insert(next.clone()) => token = Some(next),

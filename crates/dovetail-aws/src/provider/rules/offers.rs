@@ -11,7 +11,7 @@ use super::images::image_for;
 use super::machine::Purchase;
 use super::prices::{Prices, estimate};
 use super::shortages::Shortage;
-use crate::builtin::SNAPSHOT;
+use crate::builtin::Snapshot;
 use crate::labels;
 use crate::node_class::{Ami, CapacityReservation, ReservationState, Subnet};
 use crate::sizing::{InstanceFacts, Sizer};
@@ -20,8 +20,9 @@ use crate::tenancy::DEDICATED;
 /// A reservation is paid for already. Its price is all but nothing, yet still ranks types.
 const RESERVED_DISCOUNT: i64 = 10_000_000;
 
-static BUILT_IN_PRICES: LazyLock<HashMap<&str, Decimal>> = LazyLock::new(|| {
-    SNAPSHOT.types.iter().filter_map(|it| Some((it.facts.name.as_str(), it.price?))).collect()
+/// The provider needs nothing else of the snapshot, so the rest is not kept.
+static BUILT_IN_PRICES: LazyLock<HashMap<String, Decimal>> = LazyLock::new(|| {
+    Snapshot::read().types.into_iter().filter_map(|it| Some((it.facts.name, it.price?))).collect()
 });
 
 /// An instance type of the region.
@@ -217,7 +218,7 @@ pub fn purchase_of(choice: &Choice<'_>) -> Purchase {
 
 /// The built-in price in us-east-1, or failing that one worked out from the type's size.
 fn guess_price(facts: &InstanceFacts) -> Decimal {
-    BUILT_IN_PRICES.get(facts.name.as_str()).copied().unwrap_or_else(|| {
+    BUILT_IN_PRICES.get(&facts.name).copied().unwrap_or_else(|| {
         let devices = facts.gpus.iter().chain(&facts.neuron_devices).map(|device| device.count);
         estimate(facts.vcpus, facts.memory_mib.into(), devices.fold(0, u32::saturating_add))
     })

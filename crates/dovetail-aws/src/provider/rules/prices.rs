@@ -38,6 +38,28 @@ pub fn estimate(vcpus: u32, memory_mib: u64, accelerators: u32) -> Decimal {
     price.round_dp(6)
 }
 
+/// A type's on-demand price, in its region's currency.
+#[derive(Debug)]
+pub struct Product {
+    instance_type: String,
+    price: Decimal,
+}
+
+impl Product {
+    /// Reads an entry of the Pricing API's list for `region`, if it has a usable price.
+    pub fn read(json: &str, region: &str) -> Option<Self> {
+        fn members(value: &Value) -> impl Iterator<Item = &Value> {
+            value.as_object().into_iter().flat_map(|object| object.values())
+        }
+        let (product, currency) = (json.parse::<Value>().ok()?, local_currency(region));
+        let price = members(&product["terms"]["OnDemand"])
+            .flat_map(|term| members(&term["priceDimensions"]))
+            .find_map(|dimension| read_price(dimension["pricePerUnit"][currency].as_str()?))?;
+        let instance_type = product["product"]["attributes"]["instanceType"].as_str()?.to_owned();
+        Some(Self { instance_type, price })
+    }
+}
+
 /// One entry of the spot price history.
 #[derive(Debug)]
 pub struct SpotQuote {
@@ -62,13 +84,9 @@ impl Prices {
         Self { local_currency, on_demand: HashMap::new(), spot: HashMap::new() }
     }
 
-    /// Takes in products from the Pricing API, and says how many had a price.
-    pub fn update_on_demand(&mut self, products: &[String]) -> usize {
-        let read: Vec<_> =
-            products.iter().filter_map(|text| read_product(text, self.local_currency)).collect();
-        let count = read.len();
-        self.on_demand.extend(read);
-        count
+    /// Takes in on-demand prices.
+    pub fn update_on_demand(&mut self, products: impl IntoIterator<Item = Product>) {
+        self.on_demand.extend(products.into_iter().map(|it| (it.instance_type, it.price)));
     }
 
     /// Takes in spot prices, and says how many were usable.
@@ -113,17 +131,6 @@ impl Prices {
     }
 }
 
-fn read_product(text: &str, currency: &str) -> Option<(String, Decimal)> {
-    fn members(value: &Value) -> impl Iterator<Item = &Value> {
-        value.as_object().into_iter().flat_map(|object| object.values())
-    }
-    let product: Value = serde_json::from_str(text).ok()?;
-    let price = members(&product["terms"]["OnDemand"])
-        .flat_map(|term| members(&term["priceDimensions"]))
-        .find_map(|dimension| read_price(dimension["pricePerUnit"][currency].as_str()?))?;
-    Some((product["product"]["attributes"]["instanceType"].as_str()?.to_owned(), price))
-}
-
 /// The Pricing API lists placeholders at zero, which must not look like bargains.
 fn read_price(text: &str) -> Option<Decimal> {
     let price: Decimal = text.parse().ok()?;
@@ -144,6 +151,10 @@ mod tests {
             .to_string()
     }
 
+    fn read(region: &str, products: &[String]) -> Vec<Product> {
+        products.iter().filter_map(|json| Product::read(json, region)).collect()
+    }
+
     fn quote(price: &str, second: i64) -> SpotQuote {
         let at = Timestamp::from_second(second).unwrap();
         SpotQuote { instance_type: "m".into(), zone: "a".into(), price: price.into(), at }
@@ -155,7 +166,10 @@ mod tests {
         prices.update_spot(vec![quote("2", 0)]);
         assert_eq!((prices.currency(), prices.spot("m", "a", GUESS)), ("USD", Some(GUESS)));
 
-        prices.update_on_demand(&[product("m", "CNY", "7"), product("c", "USD", "1")]);
+        prices.update_on_demand(read(
+            "cn-northwest-1",
+            &[product("m", "CNY", "7"), product("c", "USD", "1")],
+        ));
         assert_eq!((prices.currency(), prices.spot("m", "a", GUESS)), ("CNY", Some(2.into())));
         assert_eq!(prices.on_demand("m", GUESS), Some(7.into()));
         assert_eq!(prices.on_demand("c", GUESS), None);
@@ -164,10 +178,13 @@ mod tests {
     #[test]
     fn bad_and_partial_replies_keep_the_last_good_prices() {
         let mut prices = Prices::new("us-east-1");
-        prices.update_on_demand(&[product("m", "USD", "2"), product("c", "USD", "1")]);
+        prices.update_on_demand(read(
+            "us-east-1",
+            &[product("m", "USD", "2"), product("c", "USD", "1")],
+        ));
         let rubbish = ["{".to_owned(), product("m", "USD", "0.00"), product("m", "USD", "NaN")];
-        assert_eq!(prices.update_on_demand(&rubbish), 0);
-        prices.update_on_demand(&[product("c", "USD", "3")]);
+        assert!(read("us-east-1", &rubbish).is_empty());
+        prices.update_on_demand(read("us-east-1", &[product("c", "USD", "3")]));
         assert_eq!(prices.on_demand("m", GUESS), Some(2.into()));
         assert_eq!(prices.on_demand("c", GUESS), Some(3.into()));
     }

@@ -18,7 +18,6 @@ impl Aws {
     pub async fn subnets(&self, query: &[Filter]) -> Result<Vec<(Subnet, u32)>, Failure> {
         let request = self.ec2.describe_subnets().set_filters(filters(query)).max_results(1000);
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeSubnets", send, |page| (page.subnets, page.next_token));
         let read = |it: ec2::Subnet| {
             let subnet = Subnet {
                 id: it.subnet_id?,
@@ -27,18 +26,17 @@ impl Aws {
             };
             Some((subnet, count(it.available_ip_address_count)))
         };
-        Ok(found.await?.into_iter().filter_map(read).collect())
+        self.pages("DescribeSubnets", send, |page| (page.subnets, page.next_token), read).await
     }
 
     pub async fn security_groups(&self, query: &[Filter]) -> Result<Vec<SecurityGroup>, Failure> {
         let request =
             self.ec2.describe_security_groups().set_filters(filters(query)).max_results(1000);
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self
-            .pages("DescribeSecurityGroups", send, |page| (page.security_groups, page.next_token));
         let read =
             |it: ec2::SecurityGroup| Some(SecurityGroup { id: it.group_id?, name: it.group_name });
-        Ok(found.await?.into_iter().filter_map(read).collect())
+        self.pages("DescribeSecurityGroups", send, |it| (it.security_groups, it.next_token), read)
+            .await
     }
 
     /// Available images, deprecated ones too. With no `owners`, anyone's.
@@ -49,7 +47,6 @@ impl Aws {
             .include_deprecated(true)
             .set_owners((!owners.is_empty()).then(|| owners.to_vec()));
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeImages", send, |page| (page.images, page.next_token));
         let read = |it: ec2::Image| {
             Some(Image {
                 id: it.image_id?,
@@ -59,7 +56,7 @@ impl Aws {
                 deprecated_at: it.deprecation_time.and_then(|date| date.parse().ok()),
             })
         };
-        Ok(found.await?.into_iter().filter_map(read).collect())
+        self.pages("DescribeImages", send, |page| (page.images, page.next_token), read).await
     }
 
     /// Reservations, each with its number of free slots.
@@ -74,10 +71,13 @@ impl Aws {
             None => request.max_results(1000),
         };
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeCapacityReservations", send, |page| {
-            (page.capacity_reservations, page.next_token)
-        });
-        Ok(optional(found.await)?.into_iter().flatten().filter_map(reservation).collect())
+        let found = self.pages(
+            "DescribeCapacityReservations",
+            send,
+            |page| (page.capacity_reservations, page.next_token),
+            reservation,
+        );
+        Ok(optional(found.await)?.unwrap_or_default())
     }
 
     pub async fn placement_group(

@@ -17,9 +17,8 @@ impl Aws {
         let request =
             self.ec2.describe_instance_types().set_filters(filters(&query)).max_results(100);
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self
-            .pages("DescribeInstanceTypes", send, |page| (page.instance_types, page.next_token));
-        Ok(found.await?.iter().filter_map(listing).collect())
+        self.pages("DescribeInstanceTypes", send, |it| (it.instance_types, it.next_token), listing)
+            .await
     }
 
     /// Pairs of a type and a zone that sells it.
@@ -27,21 +26,21 @@ impl Aws {
         let request = self.ec2.describe_instance_type_offerings().max_results(1000);
         let request = request.location_type(ec2::LocationType::AvailabilityZone);
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeInstanceTypeOfferings", send, |page| {
-            (page.instance_type_offerings, page.next_token)
-        });
-        Ok(found
-            .await?
-            .into_iter()
-            .filter_map(|it| Some((text(it.instance_type?), it.location?)))
-            .collect())
+        let read = |it: ec2::InstanceTypeOffering| Some((text(it.instance_type?), it.location?));
+        self.pages(
+            "DescribeInstanceTypeOfferings",
+            send,
+            |it| (it.instance_type_offerings, it.next_token),
+            read,
+        )
+        .await
     }
 }
 
-fn listing(info: &ec2::InstanceTypeInfo) -> Option<Listing> {
+fn listing(info: ec2::InstanceTypeInfo) -> Option<Listing> {
     let strategies = info.placement_group_info().map(|it| it.supported_strategies());
     Some(Listing {
-        facts: facts(info)?,
+        facts: facts(&info)?,
         sold_as_spot: info.supported_usage_classes().contains(&ec2::UsageClassType::Spot),
         sold_on_demand: info.supported_usage_classes().contains(&ec2::UsageClassType::OnDemand),
         placement_strategies: strategies.into_iter().flatten().map(text).collect(),

@@ -13,10 +13,7 @@ impl Aws {
     pub async fn machines(&self, query: &[Filter]) -> Result<Vec<Machine>, Failure> {
         let request = self.ec2.describe_instances().set_filters(filters(query)).max_results(1000);
         let send = |token| request.clone().set_next_token(token).send();
-        let found =
-            self.pages("DescribeInstances", send, |page| (page.reservations, page.next_token));
-        let instances = found.await?.into_iter().flat_map(|group| group.instances).flatten();
-        Ok(instances.filter_map(machine).collect())
+        self.pages("DescribeInstances", send, |it| (it.reservations, it.next_token), machines).await
     }
 
     /// While any zone is disrupted, EC2 answers only for instances that are named like this.
@@ -24,7 +21,7 @@ impl Aws {
         let send = || self.ec2.describe_instances().instance_ids(id).send();
         let reply = optional(self.call("DescribeInstances", send).await)?;
         let groups = reply.and_then(|reply| reply.reservations).into_iter().flatten();
-        Ok(groups.flat_map(|group| group.instances).flatten().filter_map(machine).collect())
+        Ok(groups.flat_map(machines).collect())
     }
 
     pub async fn terminate(&self, id: &str) -> Result<(), Failure> {
@@ -42,11 +39,18 @@ impl Aws {
         let request =
             self.ec2.describe_instance_status().set_filters(filters(query)).max_results(1000);
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeInstanceStatus", send, |page| {
-            (page.instance_statuses, page.next_token)
-        });
-        Ok(found.await?.into_iter().filter_map(health).collect())
+        self.pages(
+            "DescribeInstanceStatus",
+            send,
+            |it| (it.instance_statuses, it.next_token),
+            health,
+        )
+        .await
     }
+}
+
+fn machines(group: ec2::Reservation) -> impl Iterator<Item = Machine> {
+    group.instances.into_iter().flatten().filter_map(machine)
 }
 
 fn machine(instance: ec2::Instance) -> Option<Machine> {

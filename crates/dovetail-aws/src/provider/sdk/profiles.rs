@@ -18,16 +18,10 @@ impl Aws {
     pub async fn profiles(&self, path: &str) -> Result<Vec<Profile>, Failure> {
         let send =
             |marker| self.iam.list_instance_profiles().path_prefix(path).set_marker(marker).send();
-        let found = self.pages("ListInstanceProfiles", send, |page| {
-            (Some(page.instance_profiles), page.marker)
-        });
         // These are listed in order to delete them, so the prefix is not taken on trust.
-        Ok(found
-            .await?
-            .into_iter()
-            .filter(|found| found.path.starts_with(path))
-            .map(profile)
-            .collect())
+        let read = |it: iam::InstanceProfile| it.path.starts_with(path).then(|| profile(it));
+        self.pages("ListInstanceProfiles", send, |it| (Some(it.instance_profiles), it.marker), read)
+            .await
     }
 
     pub async fn create_profile(&self, name: &str, path: &str, tags: &Tags) -> Result<(), Failure> {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{Aws, text, timestamp};
 use crate::provider::rules::failure::{Failure, optional};
-use crate::provider::rules::prices::SpotQuote;
+use crate::provider::rules::prices::{Product, SpotQuote};
 
 /// What EKS knows of a cluster.
 #[derive(Debug, Default)]
@@ -92,8 +92,8 @@ impl Aws {
             .collect())
     }
 
-    /// The region's Linux products as JSON, or `None` in a partition with no Pricing API.
-    pub async fn on_demand_products(&self) -> Result<Option<Vec<String>>, Failure> {
+    /// The region's Linux products that have a price, or `None` in a partition with no Pricing API.
+    pub async fn on_demand_products(&self) -> Result<Option<Vec<Product>>, Failure> {
         let Some(client) = &self.pricing else { return Ok(None) };
         let mut products = Vec::new();
         for (tenancy, family) in
@@ -115,7 +115,8 @@ impl Aws {
             let request = client.get_products().service_code("AmazonEC2");
             let request = request.set_filters(Some(filters.collect()));
             let send = |token| request.clone().set_next_token(token).send();
-            let found = self.pages("GetProducts", send, |page| (page.price_list, page.next_token));
+            let read = |json: String| Product::read(&json, &self.region);
+            let found = self.pages("GetProducts", send, |it| (it.price_list, it.next_token), read);
             products.extend(found.await?);
         }
         Ok(Some(products))
@@ -128,17 +129,20 @@ impl Aws {
             .product_descriptions("Linux/UNIX")
             .product_descriptions("Linux/UNIX (Amazon VPC)");
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeSpotPriceHistory", send, |page| {
-            (page.spot_price_history, page.next_token)
-        });
-        let quotes = found.await?.into_iter().filter_map(|quote| {
+        let read = |quote: aws_sdk_ec2::types::SpotPrice| {
             Some(SpotQuote {
                 instance_type: text(quote.instance_type?),
                 zone: quote.availability_zone?,
                 price: quote.spot_price?,
                 at: timestamp(quote.timestamp?)?,
             })
-        });
-        Ok(quotes.collect())
+        };
+        self.pages(
+            "DescribeSpotPriceHistory",
+            send,
+            |it| (it.spot_price_history, it.next_token),
+            read,
+        )
+        .await
     }
 }

@@ -29,10 +29,9 @@ impl Aws {
         let request =
             self.ec2.describe_launch_templates().set_filters(filters(query)).max_results(200);
         let send = |token| request.clone().set_next_token(token).send();
-        let found = self.pages("DescribeLaunchTemplates", send, |page| {
-            (page.launch_templates, page.next_token)
-        });
-        Ok(found.await?.into_iter().filter_map(|found| found.launch_template_name).collect())
+        let read = |it: ec2::LaunchTemplate| it.launch_template_name;
+        self.pages("DescribeLaunchTemplates", send, |it| (it.launch_templates, it.next_token), read)
+            .await
     }
 
     pub async fn delete_template(&self, name: &str) -> Result<(), Failure> {
