@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use dovetail_cloud::Provider;
 use dovetail_metrics::Histogram;
-use dovetail_planner::disruption::{Assessment, Resolve, SteadyPrices};
+use dovetail_planner::disruption::{Assessment, Cause, Resolve, SteadyPrices};
 use kube::ResourceExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -71,8 +71,13 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
     }
 }
 
-fn pause_after(work: Duration) -> Duration {
-    let least = if work <= CHEAP { SHORTEST_PAUSE } else { Resolve::VALIDATION.unsigned_abs() };
+/// If `awaits_move`, nothing can start until a move ends, and that cuts the pause short.
+fn pause_after(work: Duration, awaits_move: bool) -> Duration {
+    let least = match awaits_move {
+        _ if work <= CHEAP => SHORTEST_PAUSE,
+        false => Resolve::VALIDATION.unsigned_abs(),
+        true => LONGEST_PAUSE,
+    };
     (work * REST_RATIO).clamp(least, LONGEST_PAUSE)
 }
 
@@ -99,8 +104,9 @@ impl<P: Provider> Disruption<P> {
         }
         let began = Instant::now();
         let assessment = assess(context, &mut self.prices).await?;
-        EVALUATION.observe(["underutilized", "multi"], began.elapsed().as_secs_f64());
-        *pause = pause_after(began.elapsed());
+        let work = began.elapsed();
+        EVALUATION.observe(["underutilized", "multi"], work.as_secs_f64());
+        *pause = pause_after(work, false);
 
         // One move starts in a pass, so that the next is planned with its nodes out of the budget.
         let now = clock::now();
@@ -114,6 +120,10 @@ impl<P: Provider> Disruption<P> {
         if let Some((plan, claims)) = due {
             let course = Course::begin(context.clone(), plan).await?;
             self.courses.spawn(course.follow(claims));
+        }
+        // Empty nodes go beside a move, so they are not kept waiting.
+        if assessment.moves().iter().all(|one| one.cause != Cause::Empty) {
+            *pause = pause_after(work, context.state().moves.is_busy());
         }
         let is_recorded = findings::publish(context, &assessment, is_busy).await;
         let is_settled = is_recorded && assessment.moves().is_empty();
@@ -150,7 +160,13 @@ mod tests {
 
     #[test]
     fn the_pause_grows_with_the_work() {
-        let pause = |millis| pause_after(Duration::from_millis(millis)).as_secs();
+        let pause = |millis| pause_after(Duration::from_millis(millis), false).as_secs();
         assert_eq!([1, 200, 5_000, 100_000].map(pause), [2, 15, 20, 60]);
+    }
+
+    #[test]
+    fn costly_passes_are_rare_while_a_move_must_end_first() {
+        let pause = |millis| pause_after(Duration::from_millis(millis), true).as_secs();
+        assert_eq!([1, 200].map(pause), [2, 60]);
     }
 }

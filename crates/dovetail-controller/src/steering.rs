@@ -27,6 +27,10 @@ use crate::events::{about, about_pod};
 
 /// Lets a burst of changes gather, so that it costs one pass.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// With many pods pending, changes gather for this many times as long as a pass takes to decide...
+const REST_RATIO: u32 = 100;
+/// ...but for no longer than this.
+const LONGEST_REST: Duration = Duration::from_millis(500);
 /// Deadlines pass without any event.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long the API server's answer about patching pods is believed.
@@ -49,8 +53,8 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
     REFUSALS.add([], 0);
     let mut bindings = Bindings::default();
     loop {
-        pass(&context, &mut bindings).await;
-        sleep(SHORTEST_PAUSE).await;
+        let work = pass(&context, &mut bindings).await;
+        sleep((work * REST_RATIO).clamp(SHORTEST_PAUSE, LONGEST_REST)).await;
         let _ = timeout(LONGEST_PAUSE, context.wakers.steering.notified()).await;
     }
 }
@@ -153,7 +157,9 @@ impl Bindings {
     }
 }
 
-async fn pass<P: Provider>(context: &Context<P>, bindings: &mut Bindings) {
+/// Returns how long it took to decide on the steps.
+async fn pass<P: Provider>(context: &Context<P>, bindings: &mut Bindings) -> Duration {
+    let began = Instant::now();
     let snapshot = Snapshot::take(context);
     bindings.observe(&snapshot.booked, clock::now());
     let arrivals: Vec<_> = snapshot.booked.iter().filter_map(|one| one.arrival(bindings)).collect();
@@ -164,9 +170,11 @@ async fn pass<P: Provider>(context: &Context<P>, bindings: &mut Bindings) {
         steering::open(&mut updated);
         Step::Update { node, updated, timed_out: false }
     }));
+    let work = began.elapsed();
     for outcome in join_all(steps.into_iter().map(|step| take(context, step))).await {
         report("steering", outcome);
     }
+    work
 }
 
 async fn take<P: Provider>(context: &Context<P>, step: Step<'_>) -> Result<(), Failure> {
