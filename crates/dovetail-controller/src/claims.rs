@@ -77,8 +77,11 @@ async fn reconcile<P: Provider>(
     Ok(action)
 }
 
-async fn step<P: Provider>(context: &Context<P>, claim: &NodeClaim) -> Result<Action, Failure> {
-    let mut draft = Draft::of(claim);
+async fn step<P: Provider>(
+    context: &Context<P>,
+    claim: &Arc<NodeClaim>,
+) -> Result<Action, Failure> {
+    let mut draft = Draft::sharing(Arc::clone(claim));
     match claim.metadata.deletion_timestamp {
         None => advance(context, &mut draft).await,
         Some(_) => termination::advance(context, &mut draft).await,
@@ -199,10 +202,10 @@ async fn launch<P: Provider>(
 async fn follow_node<P: Provider>(
     context: &Context<P>,
     claim: &mut Draft<NodeClaim>,
-    node: &Node,
+    node: &Arc<Node>,
 ) -> Result<Option<Timestamp>, Failure> {
     let now = clock::now();
-    let mut node = Draft::of(node);
+    let mut node = Draft::sharing(Arc::clone(node));
     if !claim.is_true(REGISTERED) {
         if lifecycle::register(claim, &mut node, now) {
             steering::cordon_if_needed(context, claim, &mut node, now);
@@ -259,9 +262,9 @@ async fn save<P: Provider>(
     context: &Context<P>,
     claim: &mut Draft<NodeClaim>,
 ) -> Result<(), Failure> {
-    let before = claim.stored().clone();
+    let before = Arc::clone(claim.stored());
     claim.save(&context.api).await?;
-    context.events.transitions(&before, &**claim);
+    context.events.transitions(&*before, &**claim);
     let became = |type_| claim.is_true(type_) && !before.is_true(type_);
     if became(REGISTERED)
         && let Some(history) = context.state().launches_of(claim)

@@ -1,6 +1,7 @@
 //! Editing a cluster-scoped object, and writing back only what changed.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
@@ -10,18 +11,23 @@ use serde_json::{Map, Value};
 use crate::api::{Api, Kind, version};
 use crate::error::Failure;
 
-/// An object as it is stored, and a copy to edit.
+/// An object as it is stored, and a copy that is made at the first edit.
 pub(crate) struct Draft<K> {
-    stored: K,
-    edited: K,
+    stored: Arc<K>,
+    edited: Arc<K>,
 }
 
 impl<K: Kind + Serialize + PartialEq> Draft<K> {
     pub fn of(stored: &K) -> Self {
-        Self { stored: stored.clone(), edited: stored.clone() }
+        Self::sharing(Arc::new(stored.clone()))
     }
 
-    pub fn stored(&self) -> &K {
+    /// As [`of`](Self::of), but spares a copy.
+    pub fn sharing(stored: Arc<K>) -> Self {
+        Self { edited: Arc::clone(&stored), stored }
+    }
+
+    pub fn stored(&self) -> &Arc<K> {
         &self.stored
     }
 
@@ -30,10 +36,10 @@ impl<K: Kind + Serialize + PartialEq> Draft<K> {
     /// Fails as stale if the object has changed since it was read. Fields that Dovetail does not
     /// know are kept.
     pub async fn save(&mut self, api: &Api) -> Result<(), Failure> {
-        let before = version(&self.stored);
+        let before = version(&*self.stored);
         self.write(api).await?;
-        if version(&self.stored) != before {
-            api.await_cache::<K>(version(&self.stored)).await;
+        if version(&*self.stored) != before {
+            api.await_cache::<K>(version(&*self.stored)).await;
         }
         Ok(())
     }
@@ -43,25 +49,34 @@ impl<K: Kind + Serialize + PartialEq> Draft<K> {
         if self.stored == self.edited {
             return Ok(());
         }
-        let mut patch = changes(&self.stored, &self.edited)?;
+        let mut patch = changes(&*self.stored, &*self.edited)?;
         let status: Map<_, _> = patch.remove_entry("status").into_iter().collect();
         let (objects, name, params) = (api.all::<K>(), self.name_any(), PatchParams::default());
         if !patch.is_empty() {
-            self.stored =
-                api.call(objects.patch(&name, &params, &guarded(patch, &self.stored))).await?;
+            let patch = guarded(patch, &*self.stored);
+            self.stored = trimmed(api.call(objects.patch(&name, &params, &patch)).await?);
         }
         if !status.is_empty() {
-            let status = guarded(status, &self.stored);
-            self.stored = api.call(objects.patch_status(&name, &params, &status)).await?;
+            let status = guarded(status, &*self.stored);
+            self.stored = trimmed(api.call(objects.patch_status(&name, &params, &status)).await?);
         }
-        self.edited = self.stored.clone();
+        self.edited = Arc::clone(&self.stored);
         Ok(())
     }
 }
 
+/// The object as the cache will have it.
+fn trimmed<K: Kind>(mut object: K) -> Arc<K> {
+    object.meta_mut().managed_fields = None;
+    Arc::new(object)
+}
+
 /// The merge patch that turns `old` into `new`.
 pub(crate) fn changes<K: Serialize>(old: &K, new: &K) -> serde_json::Result<Map<String, Value>> {
-    let fields = |object: &K| serde_json::from_value(serde_json::to_value(object)?);
+    let fields = |object: &K| match serde_json::to_value(object)? {
+        Value::Object(fields) => Ok(fields),
+        _ => Err(serde::ser::Error::custom("not an object")),
+    };
     Ok(difference(&fields(old)?, &fields(new)?))
 }
 
@@ -80,9 +95,9 @@ impl<K> Deref for Draft<K> {
     }
 }
 
-impl<K> DerefMut for Draft<K> {
+impl<K: Clone> DerefMut for Draft<K> {
     fn deref_mut(&mut self) -> &mut K {
-        &mut self.edited
+        Arc::make_mut(&mut self.edited)
     }
 }
 

@@ -52,7 +52,7 @@ async fn tag<P: Provider>(context: &Context<P>, claim: &NodeClaim) -> Result<(),
     let annotations = context.provider.registered(claim).await?;
     let latest = context.state().claims.get(&claim.name_any());
     let Some(latest) = latest.filter(|latest| latest.uid() == claim.uid()) else { return Ok(()) };
-    let mut claim = Draft::of(&*latest);
+    let mut claim = Draft::sharing(latest);
     claim.annotations_mut().extend(annotations);
     claim.save(&context.api).await
 }

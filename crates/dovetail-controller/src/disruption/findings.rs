@@ -70,7 +70,7 @@ pub(super) async fn publish<P: Provider>(
             announce(context, stay);
         }
         if has_changed {
-            let mut draft = Draft::of(&*claim);
+            let mut draft = Draft::sharing(claim);
             match stay {
                 Some(stay) => stay.record(&mut draft, clock::now()),
                 None => _ = draft.clear_condition(BLOCKED_CONDITION),

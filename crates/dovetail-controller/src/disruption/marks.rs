@@ -32,7 +32,7 @@ pub(super) async fn edit_node<P: Provider>(
     name: &str,
     change: impl Fn(&mut Node),
 ) -> Result<(), Failure> {
-    edit(context, || context.state().nodes.get(name).map(|node| Draft::of(&*node)), change).await
+    edit(context, || context.state().nodes.get(name).map(Draft::sharing), change).await
 }
 
 /// Edits a claim, if it still exists.
@@ -41,7 +41,7 @@ pub(super) async fn edit_claim<P: Provider>(
     name: &str,
     change: impl Fn(&mut NodeClaim),
 ) -> Result<(), Failure> {
-    edit(context, || context.state().claims.get(name).map(|claim| Draft::of(&*claim)), change).await
+    edit(context, || context.state().claims.get(name).map(Draft::sharing), change).await
 }
 
 async fn edit<P: Provider, K: Kind + Serialize + PartialEq>(
