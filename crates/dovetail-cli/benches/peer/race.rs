@@ -20,6 +20,9 @@ use crate::arena::Arena;
 const JOIN_DELAY: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(30)..=Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
+/// Polling a large fleet rests this many times as long as it works, to leave the race its processor.
+const REST_RATIO: u32 = 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,7 +41,7 @@ pub struct Options {
     /// How many seconds without a change count as quiet
     #[arg(long, default_value_t = 90)]
     quiet: u64,
-    /// How many seconds to wait for quiet. A cost read before it came is marked `*`
+    /// How many seconds each stage may take. A figure read before its stage ended is marked `*`
     #[arg(long, default_value_t = 900)]
     patience: u64,
 }
@@ -99,13 +102,19 @@ async fn race(
 
     let began = Instant::now();
     arena.bed.apply_all(&deployments).await?;
-    while !all_run(&arena, &deployments).await? {
+    let seconds = loop {
         controller.process.check_running()?;
-        anyhow::ensure!(began.elapsed().as_secs() < options.patience, "some pods never ran");
-        tokio::time::sleep(POLL_INTERVAL).await;
-    }
-    let mut row = vec![began.elapsed().as_secs().to_string(), cost(&arena).await?];
+        let has_run = seen(all_run(&arena, &deployments).await) == Some(true);
+        match began.elapsed().as_secs() {
+            seconds if has_run => break seconds.to_string(),
+            seconds if seconds >= options.patience => break format!("{seconds}*"),
+            _ => tokio::time::sleep(POLL_INTERVAL).await,
+        }
+    };
+    let mut row = vec![seconds, cost(&arena).await?];
+    eprintln!("so far: {}", row.join(" | "));
     row.push(quiet_cost(&arena, &deployments, options).await?);
+    eprintln!("so far: {}", row.join(" | "));
     for deployment in &mut deployments {
         deployment["spec"]["replicas"] = replicas(deployment).div_ceil(2).into();
     }
@@ -166,18 +175,32 @@ async fn cost(arena: &Arena) -> Result<String> {
 
 /// The cost once every pod runs and the claims have stayed the same for a while.
 async fn quiet_cost(arena: &Arena, deployments: &[Value], options: &Options) -> Result<String> {
-    let (began, mut changed, mut last) = (Instant::now(), Instant::now(), BTreeSet::new());
+    let (began, mut changed, mut last) = (Instant::now(), Instant::now(), None);
+    let mut pause = POLL_INTERVAL;
     while changed.elapsed().as_secs() < options.quiet {
         if began.elapsed().as_secs() >= options.patience {
             return Ok(format!("{}*", cost(arena).await?));
         }
-        tokio::time::sleep(POLL_INTERVAL).await;
-        let claims: Vec<NodeClaim> = arena.bed.list().await?;
-        let is_still = |it: &NodeClaim| it.is_ready() && it.metadata.deletion_timestamp.is_none();
-        let names = claims.iter().map(ResourceExt::name_any).collect();
-        if names != last || !claims.iter().all(is_still) || !all_run(arena, deployments).await? {
-            (changed, last) = (Instant::now(), names);
+        tokio::time::sleep(pause).await;
+        let asked = Instant::now();
+        let claims = seen(settled_claims(arena, deployments).await).flatten();
+        pause = (asked.elapsed() * REST_RATIO).clamp(POLL_INTERVAL, LONGEST_PAUSE);
+        if claims.is_none() || claims != last {
+            (changed, last) = (Instant::now(), claims);
         }
     }
     cost(arena).await
+}
+
+/// The claims' names, if all of them are ready to stay and every pod runs.
+async fn settled_claims(arena: &Arena, deployments: &[Value]) -> Result<Option<BTreeSet<String>>> {
+    let claims: Vec<NodeClaim> = arena.bed.list().await?;
+    let is_still = |it: &NodeClaim| it.is_ready() && it.metadata.deletion_timestamp.is_none();
+    let is_settled = claims.iter().all(is_still) && all_run(arena, deployments).await?;
+    Ok(is_settled.then(|| claims.iter().map(ResourceExt::name_any).collect()))
+}
+
+/// An overloaded API server drops a reply now and then, which must not end a long race.
+fn seen<T>(poll: Result<T>) -> Option<T> {
+    poll.inspect_err(|error| eprintln!("a poll failed: {error:#}")).ok()
 }
