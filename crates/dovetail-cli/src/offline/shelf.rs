@@ -102,7 +102,7 @@ impl<K: Kind> Shelf<K> {
     }
 
     pub fn take(&mut self) -> Vec<K> {
-        std::mem::take(&mut self.objects).into_values().map(|(object, _)| *object).collect()
+        self.drain().map(|(object, _)| *object).collect()
     }
 
     /// The same object may come twice, as when two files overlap. Two versions of it may not.

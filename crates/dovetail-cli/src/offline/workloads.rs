@@ -72,7 +72,7 @@ fn claim_name(template: &PersistentVolumeClaim, pod: &str) -> String {
     format!("{}-{pod}", name_of(&template.metadata))
 }
 
-/// The workloads give up their pod specs, which are too large to copy by the thousand.
+/// Empties the workloads' shelves, since their pod specs are too large to copy by the thousand.
 pub fn missing_replicas(store: &mut Store, diagnostics: &mut Diagnostics) -> Vec<Replicas> {
     let mut maker = Maker::new(store, diagnostics);
     // These go first, since their pods can have no other names.

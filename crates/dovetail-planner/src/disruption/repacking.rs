@@ -249,13 +249,13 @@ fn rivals(cluster: &Cluster, members: &[Member<'_>], next: &Move) -> Vec<String>
             let free = cluster.free_on(member.machine);
             pods.iter().any(|pod| pod.fits(member.machine, &free))
         };
-        (is_due(member) || is_undecided(member))
-            && !member.machine.is_leaving()
+        !member.machine.is_leaving()
             && member.machine.starting().is_none()
             && next.retired.iter().all(|retired| retired.node != name)
             && has_room()
     };
-    let mut rivals: Vec<_> = members.iter().filter(is_rival).collect();
-    rivals.sort_by_key(|member| !is_due(member));
-    rivals.iter().take(MOST_RIVALS).map(|member| member.machine.name().to_owned()).collect()
+    let due = members.iter().filter(|member| is_due(member));
+    let undecided = members.iter().filter(|member| !is_due(member) && is_undecided(member));
+    let rivals = due.chain(undecided).filter(is_rival).take(MOST_RIVALS);
+    rivals.map(|member| member.machine.name().to_owned()).collect()
 }

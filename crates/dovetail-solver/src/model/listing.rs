@@ -1,15 +1,23 @@
 //! The offerings that pools allow. No pod bears on this, so one listing serves many models.
 
-use super::places::Offer;
 use crate::{Choice, Decimal, InstanceType, Labels, Offering, Pool, Requirement};
 
 /// Prices above this are refused, which keeps every sum of them far from overflow.
 const MAX_PRICE: i64 = 1_000_000_000_000_000;
 
+/// An offering that a pool allows.
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'p> {
+    pub choice: Choice,
+    pub kind: &'p InstanceType,
+    pub offering: &'p Offering,
+    pub price: f64,
+}
+
 #[derive(Default)]
 pub(crate) struct Listing<'p> {
-    /// In launch order. Their variants and the last of their types are yet to be set.
-    pub(super) offers: Vec<Offer<'p>>,
+    /// In launch order.
+    pub(super) offers: Vec<Listed<'p>>,
     /// For each pool, its requirements on labels that nothing gives a value.
     pub(super) open: Vec<Vec<&'p Requirement>>,
     /// For each pool, its own requirement that ruled out the offering that came furthest.
@@ -68,15 +76,7 @@ impl<'p> Listing<'p> {
                         instance_type: kind_index as u32,
                         offering: offering_index as u32,
                     };
-                    let (variant, last_of_type) = (0, 0);
-                    self.offers.push(Offer {
-                        choice,
-                        kind,
-                        offering,
-                        variant,
-                        price,
-                        last_of_type,
-                    });
+                    self.offers.push(Listed { choice, kind, offering, price });
                 }
             }
         }

@@ -1,6 +1,10 @@
 //! Everywhere a pod could go, in one numbering: first the offers, then the existing nodes.
 
-use super::{Listing, listing::label, open_labels};
+use super::{
+    Listing,
+    listing::{Listed, label},
+    open_labels,
+};
 use crate::{Choice, HOSTNAME, InstanceType, Labels, Offering, Problem, Requirement, Taint};
 
 /// A new node's hostname is not known yet. This one equals no valid label value.
@@ -45,9 +49,9 @@ impl<'p> Places<'p> {
             variants_of_pool.push(first..variants.len());
         }
         let mut offers = Vec::with_capacity(listing.offers.len());
-        for offer in &listing.offers {
-            let own = variants_of_pool[offer.pool()].clone();
-            offers.extend(own.map(|variant| Offer { variant, ..*offer }));
+        for &Listed { choice, kind, offering, price } in &listing.offers {
+            let offer = |variant| Offer { choice, kind, offering, variant, price, last_of_type: 0 };
+            offers.extend(variants_of_pool[choice.pool as usize].clone().map(offer));
         }
         let mut last: Vec<_> =
             problem.pools.iter().map(|pool| vec![None; pool.instance_types.len()]).collect();
