@@ -71,13 +71,10 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
     }
 }
 
-/// If `awaits_move`, nothing can start until a move ends, and that cuts the pause short.
+/// While it `awaits_move`, a pass has little to start, and the move's end cuts the pause short.
 fn pause_after(work: Duration, awaits_move: bool) -> Duration {
-    let least = match awaits_move {
-        _ if work <= CHEAP => SHORTEST_PAUSE,
-        false => Resolve::VALIDATION.unsigned_abs(),
-        true => LONGEST_PAUSE,
-    };
+    let if_costly = if awaits_move { LONGEST_PAUSE } else { Resolve::VALIDATION.unsigned_abs() };
+    let least = if work <= CHEAP { SHORTEST_PAUSE } else { if_costly };
     (work * REST_RATIO).clamp(least, LONGEST_PAUSE)
 }
 
@@ -121,7 +118,7 @@ impl<P: Provider> Disruption<P> {
             let course = Course::begin(context.clone(), plan).await?;
             self.courses.spawn(course.follow(claims));
         }
-        // Empty nodes go beside a move, so they are not kept waiting.
+        // Nodes that this pass has found empty go beside a move, as soon as a second pass agrees.
         if assessment.moves().iter().all(|one| one.cause != Cause::Empty) {
             *pause = pause_after(work, context.state().moves.is_busy());
         }

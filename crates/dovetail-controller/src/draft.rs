@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::api::{Api, Kind, version};
 use crate::error::Failure;
 
-/// An object as it is stored, and a copy that is made at the first edit.
+/// An object as it is stored, and a copy that is made when it is first borrowed for editing.
 pub(crate) struct Draft<K> {
     stored: Arc<K>,
     edited: Arc<K>,
@@ -65,7 +65,7 @@ impl<K: Kind + Serialize + PartialEq> Draft<K> {
     }
 }
 
-/// The object as the cache will have it.
+/// Drops `managedFields`, which nothing reads and which is slow to copy.
 fn trimmed<K: Kind>(mut object: K) -> Arc<K> {
     object.meta_mut().managed_fields = None;
     Arc::new(object)

@@ -25,17 +25,17 @@ use crate::draft::Draft;
 use crate::error::{Failure, report};
 use crate::events::{about, about_pod};
 
-/// Lets a burst of changes gather, so that it costs one pass.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-/// With many pods pending, changes gather for this many times as long as a pass takes to decide...
-const REST_RATIO: u32 = 100;
-/// ...but for no longer than this.
-const LONGEST_REST: Duration = Duration::from_millis(500);
+/// A burst of changes is left to gather, so that it costs one pass.
+const SHORTEST_GATHERING: Duration = Duration::from_millis(100);
+const LONGEST_GATHERING: Duration = Duration::from_millis(500);
+/// Within those limits, changes gather this many times as long as the last pass took to decide.
+const GATHERING_RATIO: u32 = 100;
 /// Deadlines pass without any event.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long the API server's answer about patching pods is believed.
 const VERDICT_LIFETIME: Duration = Duration::from_mins(5);
 const SHUTDOWN_TIME: Duration = Duration::from_secs(20);
+const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 static TIMEOUTS: Counter<0> = Counter::new(
     "dovetail_steering_timeouts_total",
@@ -54,7 +54,7 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
     let mut bindings = Bindings::default();
     loop {
         let work = pass(&context, &mut bindings).await;
-        sleep((work * REST_RATIO).clamp(SHORTEST_PAUSE, LONGEST_REST)).await;
+        sleep((work * GATHERING_RATIO).clamp(SHORTEST_GATHERING, LONGEST_GATHERING)).await;
         let _ = timeout(LONGEST_PAUSE, context.wakers.steering.notified()).await;
     }
 }
@@ -302,7 +302,7 @@ pub(crate) async fn open_all(api: &Api) {
     let until_none_is_closed = async {
         while let Err(error) = open_closed_nodes(api).await {
             report("opening nodes", Err(error));
-            sleep(SHORTEST_PAUSE).await;
+            sleep(RETRY_DELAY).await;
         }
     };
     if timeout(SHUTDOWN_TIME, until_none_is_closed).await.is_err() {

@@ -14,6 +14,7 @@ use super::rules::failure::Failure;
 use super::rules::fleet::{Fleet, Reply};
 use super::rules::machine::Machine;
 use super::rules::pace::Pace;
+use super::rules::shortlist::Market;
 use super::{Shared, locked, metrics};
 
 /// Far longer than a claim may take to launch. Forgetting one is as safe as a restart.
@@ -37,7 +38,8 @@ type SharedProgress = Arc<tokio::sync::Mutex<Progress>>;
 pub struct Launches {
     /// By claim UID, with the time each began.
     progress: Mutex<HashMap<String, (Instant, SharedProgress)>>,
-    planning: Mutex<Pace>,
+    /// Foresees how long each new request will wait to be sent.
+    pace: Mutex<Pace>,
 }
 
 impl Launches {
@@ -45,13 +47,6 @@ impl Launches {
         let mut all = locked(&self.progress);
         all.retain(|_, (began, _)| began.elapsed() < MEMORY);
         Arc::clone(&all.entry(uid.into()).or_insert_with(|| (Instant::now(), Arc::default())).1)
-    }
-
-    /// Requests are planned no faster than they can be sent. One that queued ready-made would take
-    /// memory, and would ask for what the launches before it had found to be sold out.
-    async fn await_turn_to_plan(&self) {
-        let wait = locked(&self.planning).book("CreateFleet", Instant::now());
-        tokio::time::sleep(wait).await;
     }
 }
 
@@ -150,8 +145,7 @@ impl Shared {
         let fleet = match attempt.in_doubt.clone() {
             Some(fleet) => fleet,
             None => {
-                self.launches.await_turn_to_plan().await;
-                let fleet = self.plan(claim, overlaid)?;
+                let fleet = self.plan_in_turn(claim, overlaid).await?;
                 if let Err(failure) = self.ensure_templates(&fleet).await {
                     locked(&self.region).settle(&fleet, &Reply::default(), Instant::now());
                     return Ok(Outcome::Refused(failure));
@@ -175,6 +169,27 @@ impl Shared {
             let capacity_type = fleet.market.capacity_type();
             metrics::LAUNCH_FAILURES.inc([zone, &zone_id, capacity_type, failure.reason()]);
         }
+    }
+
+    /// A request is large, so one that has to queue is dropped, and planned again in its turn.
+    async fn plan_in_turn(
+        &self,
+        claim: &NodeClaim,
+        overlaid: Overlaid<'_>,
+    ) -> Result<Fleet, LaunchError> {
+        // A claim that cannot launch fails at once, and takes no turn.
+        let fleet = self.plan(claim, overlaid)?;
+        let wait = locked(&self.launches.pace).book("CreateFleet", Instant::now());
+        // A reserved slot must stay held, and overlaid types would be stale after the wait.
+        let can_wait =
+            matches!(fleet.market, Market::OnDemand | Market::Spot) && overlaid.is_none();
+        if wait.is_zero() || !can_wait {
+            return Ok(fleet);
+        }
+        locked(&self.region).settle(&fleet, &Reply::default(), Instant::now());
+        drop(fleet);
+        tokio::time::sleep(wait).await;
+        self.plan(claim, overlaid)
     }
 
     fn plan(&self, claim: &NodeClaim, overlaid: Overlaid<'_>) -> Result<Fleet, LaunchError> {

@@ -131,7 +131,7 @@ impl Aws {
 
     /// What `read` makes of every item of every page, or a failure: never a part of the list.
     ///
-    /// The SDK's items are many times larger than what is kept, so only one page's exist at a time.
+    /// The SDK's items are many times larger than what is kept, so each page is read as it comes.
     async fn pages<Item, Read: IntoIterator, Page, E, F>(
         &self,
         action: &'static str,

@@ -102,16 +102,16 @@ async fn race(
 
     let began = Instant::now();
     arena.bed.apply_all(&deployments).await?;
-    let seconds = loop {
+    let (seconds, mark) = loop {
         controller.process.check_running()?;
-        let has_run = seen(all_run(&arena, &deployments).await) == Some(true);
+        let has_run = unless_failed(all_run(&arena, &deployments).await) == Some(true);
         match began.elapsed().as_secs() {
-            seconds if has_run => break seconds.to_string(),
-            seconds if seconds >= options.patience => break format!("{seconds}*"),
+            seconds if has_run => break (seconds, ""),
+            seconds if seconds >= options.patience => break (seconds, "*"),
             _ => tokio::time::sleep(POLL_INTERVAL).await,
         }
     };
-    let mut row = vec![seconds, cost(&arena).await?];
+    let mut row = vec![format!("{seconds}{mark}"), cost(&arena).await? + mark];
     eprintln!("so far: {}", row.join(" | "));
     row.push(quiet_cost(&arena, &deployments, options).await?);
     eprintln!("so far: {}", row.join(" | "));
@@ -183,7 +183,7 @@ async fn quiet_cost(arena: &Arena, deployments: &[Value], options: &Options) -> 
         }
         tokio::time::sleep(pause).await;
         let asked = Instant::now();
-        let claims = seen(settled_claims(arena, deployments).await).flatten();
+        let claims = unless_failed(settled_claims(arena, deployments).await).flatten();
         pause = (asked.elapsed() * REST_RATIO).clamp(POLL_INTERVAL, LONGEST_PAUSE);
         if claims.is_none() || claims != last {
             (changed, last) = (Instant::now(), claims);
@@ -201,6 +201,6 @@ async fn settled_claims(arena: &Arena, deployments: &[Value]) -> Result<Option<B
 }
 
 /// An overloaded API server drops a reply now and then, which must not end a long race.
-fn seen<T>(poll: Result<T>) -> Option<T> {
+fn unless_failed<T>(poll: Result<T>) -> Option<T> {
     poll.inspect_err(|error| eprintln!("a poll failed: {error:#}")).ok()
 }

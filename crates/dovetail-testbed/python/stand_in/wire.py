@@ -52,7 +52,7 @@ class Call:
 
 
 class _Ec2Parser(EC2QueryParser):  # type: ignore[misc]
-    """moto's scans every parameter for each structure, and a fleet has hundreds of both."""
+    """moto's parser scans every parameter for each structure, and a fleet has hundreds of both."""
 
     def _do_parse(self, request_dict: Any, shape: Any) -> Any:
         self._keys = sorted(request_dict["values"])
