@@ -12,11 +12,15 @@ mod scheduler;
 mod stage;
 mod world;
 
-use std::env;
+use std::{env, time::Duration};
 
 use k8s_openapi::api::core::v1::{Pod, PodSpec, TopologySpreadConstraint};
 
-use crate::{scheduler::Scheduler, stage::Stage, world::World};
+use crate::{
+    scheduler::{AMPLE_PATIENCE, Scheduler},
+    stage::Stage,
+    world::World,
+};
 
 const QUICK_SEEDS: u64 = 20;
 
@@ -30,7 +34,7 @@ fn setting(name: &str) -> Outcome<Option<u64>> {
 async fn kube_scheduler_confirms_every_placement() -> Outcome {
     let first = setting("DOVETAIL_SEED")?;
     let count = setting("DOVETAIL_SEEDS")?.unwrap_or(if first.is_some() { 1 } else { QUICK_SEEDS });
-    let scheduler = Scheduler::start().await?;
+    let scheduler = Scheduler::start(AMPLE_PATIENCE).await?;
     let (mut placed, mut left_out, mut disagreements) = (0, 0, Vec::new());
     for seed in (first.unwrap_or(0)..).take(count as usize) {
         let world = World::draw(seed);
@@ -96,7 +100,8 @@ fn drop_anti_affinity(spec: &mut PodSpec) {
 
 #[tokio::test]
 async fn planted_faults_are_caught() -> Outcome {
-    let scheduler = Scheduler::start().await?;
+    // Refusals are expected here, and count only if they name the fault.
+    let scheduler = Scheduler::start(Duration::from_secs(2)).await?;
     for fault in &FAULTS {
         assert!(is_caught(&scheduler, fault).await?, "not caught: {}", fault.name);
     }

@@ -2,8 +2,9 @@
 
 use std::{cell::Cell, fmt::Debug, time::Duration};
 
+use dovetail_api::labels::ZONE;
 use dovetail_solver::Resources;
-use dovetail_testbed::{Testbed, wait};
+use dovetail_testbed::Testbed;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use k8s_openapi::{
     NamespaceResourceScope,
@@ -22,14 +23,14 @@ use serde_json::json;
 use crate::{
     Outcome,
     dice::object,
-    fixtures::{self, NAMESPACES},
+    fixtures::{self, CLASSES, NAMESPACES, ZONES},
     hold::{admit, hold},
     stage::{Machine, Stage},
 };
 
 /// The scheduler learns of each kind of object from a watch of its own, so it may refuse a pod for
-/// want of news. A refusal stands once it has been repeated after each of these pauses.
-const PAUSES_IN_MILLIS: [u64; 4] = [10, 100, 500, 2000];
+/// want of news, and try again when the news comes. Only a failing test waits this long.
+pub const AMPLE_PATIENCE: Duration = Duration::from_secs(60);
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 trait Kind: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}
@@ -41,12 +42,14 @@ type Verdict = Result<String, String>;
 
 pub struct Scheduler {
     bed: Testbed,
-    /// Ends the name of each node, so that nothing left of one replay touches the next.
+    /// How long a planned pod's refusal must last to stand.
+    patience: Duration,
+    /// Ends the name of each node, pod and claim, so that nothing left of one replay touches the next.
     round: Cell<u32>,
 }
 
 impl Scheduler {
-    pub async fn start() -> Outcome<Self> {
+    pub async fn start(patience: Duration) -> Outcome<Self> {
         let bed = Testbed::start().await?;
         let (volumes, mut claims) = fixtures::bound_volumes();
         // The volume controller must mark the binding complete itself, or it calls the claim lost.
@@ -66,7 +69,7 @@ impl Scheduler {
             NAMESPACES.iter().all(exists)
         })
         .await?;
-        Ok(Self { bed, round: Cell::new(0) })
+        Ok(Self { bed, patience, round: Cell::new(0) })
     }
 
     /// The scheduler's first disagreement with the plan, in words.
@@ -81,14 +84,14 @@ impl Scheduler {
     async fn first_disagreement(&self, stage: &Stage) -> Outcome<Option<String>> {
         for (pod, node) in &stage.placements {
             let (name, node) = (pod.name_any(), self.unique(node));
-            match self.insist(stage, pod, &node).await? {
+            match self.offer(stage, admit(pod.clone(), Some(&node)), self.patience).await? {
                 Ok(chosen) if chosen == node => {}
                 Ok(other) => return Ok(Some(format!("{name} on {node}: another node, {other}"))),
                 Err(refusal) => return Ok(Some(format!("{name} on {node}: {refusal}"))),
             }
         }
         for (pod, reason) in &stage.left_out {
-            if let Ok(node) = self.attempt(stage, admit(pod.clone(), None)).await? {
+            if let Ok(node) = self.offer(stage, admit(pod.clone(), None), Duration::ZERO).await? {
                 return Ok(Some(format!("{} fits {node}, yet: {reason}", pod.name_any())));
             }
         }
@@ -103,6 +106,7 @@ impl Scheduler {
         let rename =
             |machine: &Machine| Machine { name: self.unique(&machine.name), ..machine.clone() };
         let machines: Vec<_> = stage.machines.iter().map(rename).collect();
+        try_join_all(stage.unbound_claims.iter().map(|claim| self.create(claim.clone()))).await?;
         self.create_all(machines.iter().filter_map(Machine::csi_node)).await?;
         self.create_all(machines.iter().map(|machine| hold(machine.node()))).await?;
         try_join_all(stage.running.iter().map(|pod| self.run(pod.clone()))).await?;
@@ -121,8 +125,8 @@ impl Scheduler {
             "metadata": {"name": "marker", "namespace": NAMESPACES[0]},
             "spec": {"containers": [{"name": "marker", "image": "marker"}]},
         }));
-        let attempt = async || self.insist(stage, &pod, &name).await.map(Result::ok).transpose();
-        wait::some("the scheduler to catch up", attempt).await?.map(drop)
+        self.offer(stage, admit(pod, Some(&name)), AMPLE_PATIENCE).await??;
+        Ok(())
     }
 
     /// Creates a pod that is on its node already.
@@ -132,49 +136,42 @@ impl Scheduler {
         // The owners do not exist here, so the garbage collector would take their pods.
         pod.metadata.owner_references = None;
         let is_terminating = pod.metadata.deletion_timestamp.take().is_some();
-        let api = self.api_for(&pod);
-        api.create(&PostParams::default(), &pod).await?;
+        let pod = self.create(pod).await?;
         if is_terminating {
-            api.delete(&pod.name_any(), &DeleteParams::default()).await?;
+            self.api_for(&pod).delete(&pod.name_any(), &DeleteParams::default()).await?;
         }
         Ok(())
     }
 
-    async fn insist(&self, stage: &Stage, pod: &Pod, node: &str) -> Outcome<Verdict> {
-        let pod = admit(pod.clone(), Some(node));
-        let mut verdict = self.attempt(stage, pod.clone()).await?;
-        for pause in PAUSES_IN_MILLIS {
-            if verdict.is_err() {
-                tokio::time::sleep(Duration::from_millis(pause)).await;
-                verdict = self.attempt(stage, pod.clone()).await?;
-            }
-        }
-        Ok(verdict)
-    }
-
-    /// Creates a pod and awaits the scheduler's verdict. A refused pod is removed again.
-    async fn attempt(&self, stage: &Stage, mut pod: Pod) -> Outcome<Verdict> {
-        let claim = self.create_own_claim(stage, &mut pod).await?;
-        let api = self.api_for(&pod);
-        let pod = api.create(&PostParams::default(), &pod).await?;
+    /// Creates a pod and awaits the scheduler's verdict.
+    ///
+    /// A refused pod stays until the replay ends. Deleting it would race with the scheduler's next
+    /// try, and a deleted pod that awaits its volume keeps its room in the scheduler's cache.
+    async fn offer(&self, stage: &Stage, mut pod: Pod, patience: Duration) -> Outcome<Verdict> {
+        let claim = self.attach_own_claim(stage, &mut pod).await?;
+        let pod = self.create(pod).await?;
+        let bound = self.await_change(&pod, |pod| pod.spec.as_ref()?.node_name.clone());
         // No driver provisions a volume here, so its pod is never bound. The scheduler still names
         // the node on the claim, and counts the pod as being there.
         let selected = async {
             let Some(claim) = &claim else { return std::future::pending().await };
             self.await_change(claim, |claim| claim.annotations().get(SELECTED_NODE).cloned()).await
         };
-        let verdict = tokio::select! {
-            verdict = self.await_change(&pod, verdict_on) => verdict?,
+        Ok(tokio::select! {
+            node = bound => Ok(node?),
             node = selected => Ok(node?),
-        };
-        if verdict.is_err() {
-            api.delete(&pod.name_any(), &DeleteParams::default().grace_period(0)).await?;
-        }
-        Ok(verdict)
+            refusal = self.await_lasting_refusal(&pod, patience) => Err(refusal?),
+        })
     }
 
-    /// Creates the unbound claim that is named after the pod, if it has one.
-    async fn create_own_claim(
+    async fn await_lasting_refusal(&self, pod: &Pod, patience: Duration) -> Outcome<String> {
+        let first = self.await_change(pod, refusal_of).await?;
+        tokio::time::sleep(patience).await;
+        Ok(refusal_of(&self.api_for(pod).get(&pod.name_any()).await?).unwrap_or(first))
+    }
+
+    /// Points a pod at this replay's copy of the unbound claim that is named after it, if any.
+    async fn attach_own_claim(
         &self,
         stage: &Stage,
         pod: &mut Pod,
@@ -183,28 +180,30 @@ impl Scheduler {
         let Some(claim) = stage.unbound_claims.iter().find(|claim| claim.name_any() == name) else {
             return Ok(None);
         };
-        let mut claim = claim.clone();
-        claim.metadata.generate_name = claim.metadata.name.take();
-        let claim = self.api_for(&claim).create(&PostParams::default(), &claim).await?;
         let volumes = pod.spec.iter_mut().flat_map(|spec| &mut spec.volumes).flatten();
         for source in volumes.flat_map(|volume| &mut volume.persistent_volume_claim) {
             if source.claim_name == name {
-                source.claim_name = claim.name_any();
+                source.claim_name = self.unique(&name);
             }
         }
-        Ok(Some(claim))
+        Ok(Some(self.api_for(claim).get(&self.unique(&name)).await?))
     }
 
-    /// Watches an object from its creation until `read` finds something in it.
+    /// Creates an object under its name for this replay.
+    async fn create<K: Kind<Scope = NamespaceResourceScope>>(&self, mut object: K) -> Outcome<K> {
+        object.meta_mut().name = Some(self.unique(&object.name_any()));
+        Ok(self.api_for(&object).create(&PostParams::default(), &object).await?)
+    }
+
+    /// Watches an object from this version until `read` finds something in it.
     async fn await_change<K: Kind<Scope = NamespaceResourceScope> + Send, T>(
         &self,
-        created: &K,
+        known: &K,
         read: impl Fn(&K) -> Option<T>,
     ) -> Outcome<T> {
-        let params =
-            WatchParams::default().fields(&format!("metadata.name={}", created.name_any()));
-        let version = created.resource_version().unwrap_or_default();
-        let mut events = self.api_for(created).watch(&params, &version).await?.boxed_local();
+        let params = WatchParams::default().fields(&format!("metadata.name={}", known.name_any()));
+        let version = known.resource_version().unwrap_or_default();
+        let mut events = self.api_for(known).watch(&params, &version).await?.boxed_local();
         while let Some(event) = events.try_next().await? {
             if let WatchEvent::Modified(changed) = event
                 && let Some(found) = read(&changed)
@@ -212,7 +211,7 @@ impl Scheduler {
                 return Ok(found);
             }
         }
-        Err(format!("the watch on {} ended with no verdict", created.name_any()).into())
+        Err(format!("the watch on {} ended with no verdict", known.name_any()).into())
     }
 
     async fn clear(&self) -> Outcome {
@@ -245,11 +244,46 @@ impl Scheduler {
     }
 }
 
-fn verdict_on(pod: &Pod) -> Option<Verdict> {
-    if let Some(node) = &pod.spec.as_ref()?.node_name {
-        return Some(Ok(node.clone()));
-    }
+fn refusal_of(pod: &Pod) -> Option<String> {
     let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
     let refusal = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False")?;
-    Some(Err(refusal.message.clone().unwrap_or_default()))
+    Some(refusal.message.clone().unwrap_or_default())
+}
+
+#[tokio::test]
+async fn a_pod_refused_for_want_of_news_takes_its_room_once() -> Outcome {
+    let scheduler = Scheduler::start(AMPLE_PATIENCE).await?;
+    let pod = |name: &str, volumes: serde_json::Value| -> Pod {
+        let spec = json!({"containers": [{"name": name, "image": name}], "volumes": volumes});
+        object(json!({"metadata": {"name": name, "namespace": NAMESPACES[0]}, "spec": spec}))
+    };
+    let own_volume = json!([{"name": "own", "persistentVolumeClaim": {"claimName": "early"}}]);
+    let stage = Stage {
+        machines: Vec::new(),
+        unbound_claims: vec![fixtures::unbound_claim(NAMESPACES[0], "early", CLASSES[0].0)],
+        running: Vec::new(),
+        placements: vec![
+            (pod("early", own_volume), "late".to_owned()),
+            (pod("second", json!([])), "late".to_owned()),
+        ],
+        left_out: vec![(pod("third", json!([])), "the node holds two pods".to_owned())],
+    };
+    scheduler.set_up(&stage).await?;
+
+    let join_late = async {
+        let is_refused = |pods: &[Pod]| {
+            pods.iter().any(|pod| pod.name_any().starts_with("early") && refusal_of(pod).is_some())
+        };
+        scheduler.bed.wait_for("a refusal", is_refused).await?;
+        let machine = Machine {
+            name: scheduler.unique("late"),
+            labels: [(ZONE.into(), ZONES[0].into())].into(),
+            allocatable: Resources::parse([("pods", "2")])?,
+            ..Machine::default()
+        };
+        scheduler.create_all([hold(machine.node())]).await
+    };
+    let (disagreement, ()) = tokio::try_join!(scheduler.first_disagreement(&stage), join_late)?;
+    assert_eq!(disagreement, None);
+    Ok(())
 }
