@@ -1,5 +1,6 @@
 //! `dovetail controller`: runs the autoscaler against a cluster.
 
+mod any_provider;
 #[cfg(feature = "aws")]
 pub(super) mod aws;
 mod endpoints;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::ValueEnum;
-use dovetail_cloud::Provider;
 use dovetail_controller::{Controller, Gate, Settings};
 use dovetail_sim::SimProvider;
+use futures::future::{FutureExt, LocalBoxFuture};
 
+use self::any_provider::AnyProvider;
 use self::price_list::PriceList;
 use crate::connection::Connection;
 use crate::features::{Features, Switch};
@@ -115,7 +117,8 @@ async fn run_on_aws(args: &Args) -> anyhow::Result<()> {
     let mut settings = args.aws.settings(&args.connection, &args.features)?;
     settings.read_only = args.tuning.shadow;
     let config = args.connection.config().await?;
-    serve(args, &config, aws::connect(&config, settings)).await
+    let connect = async { Ok(AnyProvider::Ec2(aws::connect(&config, settings).await?)) };
+    serve(args, &config, connect.boxed_local()).await
 }
 
 #[cfg(not(feature = "aws"))]
@@ -129,7 +132,8 @@ async fn run_simulated(args: &Args) -> anyhow::Result<()> {
     let catalog = crate::catalog::load(args.catalog.as_deref())?;
     let config = args.connection.config().await?;
     if args.tuning.shadow {
-        return serve(args, &config, async { Ok(PriceList(catalog)) }).await;
+        let connect = async { Ok(AnyProvider::PriceList(PriceList(catalog))) };
+        return serve(args, &config, connect.boxed_local()).await;
     }
     let kubelets = match &args.sim_kubeconfig {
         Some(path) => Connection { kubeconfig: Some(path.clone()), context: None }.config().await?,
@@ -138,13 +142,14 @@ async fn run_simulated(args: &Args) -> anyhow::Result<()> {
     let builder = SimProvider::builder(catalog)
         .with_kubelets(args.sim_kubelets)
         .with_label_rules(dovetail_aws::label_rules());
-    serve(args, &config, async { Ok(builder.start(kubelets.try_into()?).await?) }).await
+    let connect = async { Ok(AnyProvider::Sim(builder.start(kubelets.try_into()?).await?)) };
+    serve(args, &config, connect.boxed_local()).await
 }
 
-async fn serve<P: Provider>(
+async fn serve(
     args: &Args,
     config: &kube::Config,
-    connect: impl Future<Output = anyhow::Result<P>>,
+    connect: LocalBoxFuture<'_, anyhow::Result<AnyProvider>>,
 ) -> anyhow::Result<()> {
     let mut shutdown = pin!(shutdown_signal().context("cannot listen for signals")?);
     let subject = args.endpoints.serve().await?;
