@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use dovetail_api::conditions::DISRUPTION_REASON;
 use dovetail_api::{Conditioned, NodeClaim, NodePool};
 use dovetail_cloud::Catalog;
 use dovetail_testbed::aws::{CLUSTER, NODE_ROLE, StandIn};
@@ -195,7 +196,10 @@ async fn quiet_cost(arena: &Arena, deployments: &[Value], options: &Options) -> 
 /// The claims' names, if all of them are ready to stay and every pod runs.
 async fn settled_claims(arena: &Arena, deployments: &[Value]) -> Result<Option<BTreeSet<String>>> {
     let claims: Vec<NodeClaim> = arena.bed.list().await?;
-    let is_still = |it: &NodeClaim| it.is_ready() && it.metadata.deletion_timestamp.is_none();
+    // Both controllers mark the claims that they are about to delete, which can take minutes.
+    let is_leaving =
+        |it: &NodeClaim| it.is_true(DISRUPTION_REASON) || it.metadata.deletion_timestamp.is_some();
+    let is_still = |it: &NodeClaim| it.is_ready() && !is_leaving(it);
     let is_settled = claims.iter().all(is_still) && all_run(arena, deployments).await?;
     Ok(is_settled.then(|| claims.iter().map(ResourceExt::name_any).collect()))
 }
