@@ -64,6 +64,10 @@ impl Budgets {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn selecting<'a>(&'a self, pod: &PodRecord) -> impl Iterator<Item = &'a Budget> {
         let budgets = self.0.get(pod.name.namespace()).into_iter().flat_map(BTreeMap::values);
         budgets.map(Arc::as_ref).filter(|budget| budget.selector.matches(&pod.labels))

@@ -27,13 +27,21 @@ impl<'a> Blockers<'a> {
 
     /// The PodDisruptionBudgets that select a pod.
     pub(super) fn budgets_of(&mut self, pod: &'a PodRecord) -> &[&'a Budget] {
+        if self.cluster.budgets.is_empty() {
+            return &[];
+        }
         let key = (pod.name.namespace(), &raw const *pod.labels);
         self.budgets.entry(key).or_insert_with(|| self.cluster.budgets.selecting(pod).collect())
     }
 
     /// What forbids evicting this pod now.
     pub(super) fn of_pod(&mut self, pod: &'a PodRecord) -> Option<Hindrance> {
-        if pod.terminating || pod.name.buffer().is_some() {
+        // Names are read last, since most pods are free to go and a pass asks about them all.
+        self.of_real_pod(pod).filter(|_| pod.name.buffer().is_none())
+    }
+
+    fn of_real_pod(&mut self, pod: &'a PodRecord) -> Option<Hindrance> {
+        if pod.terminating {
             return None;
         } else if pod.eviction.is_protected(self.now) {
             return Some(Hindrance::PodProtected(pod.name.clone()));

@@ -6,6 +6,7 @@
 mod courtesy;
 mod lane;
 mod stragglers;
+mod strays;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use self::courtesy::{Courtesy, Way, waiting_for};
 use self::lane::{Lane, Traveller};
 use self::stragglers::{PATIENCE, Stragglers};
+use self::strays::Strays;
 use self::turns::{Turn, Turns};
 use super::blockers::Blockers;
 use super::recheck::change_of_mind;
@@ -45,6 +47,7 @@ pub struct Handover {
     rivals: BTreeSet<String>,
     courtesy: Courtesy,
     stragglers: Stragglers,
+    strays: Strays,
     started: Timestamp,
     last_eviction: Timestamp,
 }
@@ -91,6 +94,7 @@ impl Handover {
         Self {
             retired: one.retired.clone(),
             spared: BTreeMap::new(),
+            strays: Strays::new(&lanes, cluster, now),
             lanes,
             current: 0,
             holdable,
@@ -106,6 +110,7 @@ impl Handover {
     /// pods change, and at least every second.
     pub fn step(&mut self, cluster: &Cluster, now: Timestamp) -> Option<Step> {
         self.lanes.iter_mut().for_each(|lane| lane.observe(cluster, now));
+        self.strays.write_off(&mut self.lanes, cluster, now);
         let mut blockers = Blockers::new(cluster, now);
         self.reconsider(cluster, &mut blockers, now);
         let idle = self.last_eviction.duration_until(now);

@@ -13,8 +13,10 @@ use super::{Cause, Destination, Disruptor, Hindrance, InstanceTypes, Move, Repla
 use crate::cluster::{Cluster, Machine, PodRecord};
 use crate::provisioning::{Standing, Survey};
 
-/// Holding a node is a write, so only so many are held on behalf of later moves.
-const MOST_RIVALS: usize = 200;
+/// Holding a node is a write, so a move holds only so many for each node that it retires...
+const RIVALS_PER_NODE: usize = 12;
+/// ...within these limits. All must open within seconds when another pod needs the room.
+const MOST_RIVALS: (usize, usize) = (200, 500);
 
 type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 
@@ -256,6 +258,7 @@ fn rivals(cluster: &Cluster, members: &[Member<'_>], next: &Move) -> Vec<String>
     };
     let due = members.iter().filter(|member| is_due(member));
     let undecided = members.iter().filter(|member| !is_due(member) && is_undecided(member));
-    let rivals = due.chain(undecided).filter(is_rival).take(MOST_RIVALS);
+    let most = (RIVALS_PER_NODE * next.retired.len()).clamp(MOST_RIVALS.0, MOST_RIVALS.1);
+    let rivals = due.chain(undecided).filter(is_rival).take(most);
     rivals.map(|member| member.machine.name().to_owned()).collect()
 }

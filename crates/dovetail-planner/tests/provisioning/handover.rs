@@ -56,6 +56,25 @@ fn one_destination_is_open_at_a_time() {
 }
 
 #[test]
+fn the_next_destination_opens_once_the_successors_are_bound_elsewhere() {
+    let (mut world, one) = moving();
+    world.run_web("elsewhere", "large", 2);
+    let mut handover = Handover::new(&one, &world.cluster, true, at(0));
+    let first = handover.step(&world.cluster, at(0)).unwrap();
+    let successors = evict(&mut world, &mut handover, &first, 0);
+
+    // Neither the replicas that ran there before nor one of two successors ends the wait.
+    world.add(&replica(&successors[0], "1", "elsewhere", json!({})));
+    let waiting = handover.step(&world.cluster, at(1)).unwrap();
+    assert_eq!((&waiting.held, waiting.evict.len()), (&first.held, 0));
+
+    world.add(&replica(&successors[1], "1", "elsewhere", json!({})));
+    let next = handover.step(&world.cluster, at(2)).unwrap();
+    assert_ne!(next.held, first.held);
+    assert_eq!(next.evict.len(), 2);
+}
+
+#[test]
 fn a_pod_that_levels_a_skewed_spread_goes_before_those_that_stay_in_their_zone() {
     let key = "topology.kubernetes.io/zone";
     let spread = json!({"spec": {"topologySpreadConstraints": [{

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use fixedbitset::FixedBitSet;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::{Candidate, Fleet, Move, census::Census, worth::Worth};
@@ -134,9 +135,10 @@ impl<'f> Forecast<'f> {
     /// then those that waste the least.
     pub fn destinations(&self, retired: &[usize], filling: Filling) -> Vec<usize> {
         let is_doomed = |host: &Host| host.option.is_some_and(|option| option.excess() > 0.0);
+        let leaving = FixedBitSet::from_iter(retired.iter().copied());
         let mut open: Vec<(f64, usize)> = Vec::new();
         for (index, host) in self.hosts.iter().enumerate().rev() {
-            let is_open = !(host.is_retired || host.node.closed || retired.contains(&index));
+            let is_open = !(host.is_retired || host.node.closed || leaving.contains(index));
             if is_open && !(filling == Filling::Never && is_doomed(host)) {
                 let waste = host.option.map_or(f64::MIN, |one| one.waste / one.price.max(1e-12));
                 open.push((waste, index));

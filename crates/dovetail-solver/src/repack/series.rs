@@ -9,8 +9,9 @@ use super::{
 };
 use crate::{Decimal, Effort, GroupId, NodeId, PoolId};
 
-/// A move retires at most this share of the candidates and their pods, so that it ends soon...
-const MOVES_PER_FLEET: usize = 50;
+/// A move retires at most one in so many of the candidates, and of their pods, so that it ends soon.
+/// Each move waits for its nodes to boot, so a fleet in smaller shares would take hours...
+const MOVES_PER_FLEET: (usize, usize) = (10, 20);
 /// ...but it may always retire this many nodes and pods, which it takes to pack them well.
 const MOVE_SIZE: (usize, usize) = (16, 800);
 /// After this many single nodes have been tried in vain, the less promising rest are not.
@@ -40,7 +41,7 @@ impl<'a, 'f> Series<'a, 'f> {
         let pods: usize = options.map(|option| option.candidate.pod_count()).sum();
         let nodes = forecast.candidates.len();
         let move_size =
-            (MOVE_SIZE.0.max(nodes / MOVES_PER_FLEET), MOVE_SIZE.1.max(pods / MOVES_PER_FLEET));
+            (MOVE_SIZE.0.max(nodes / MOVES_PER_FLEET.0), MOVE_SIZE.1.max(pods / MOVES_PER_FLEET.1));
         let (moves, stays, surplus) = Default::default();
         Self { repacker, forecast, filling, is_careful, move_size, moves, stays, surplus }
     }

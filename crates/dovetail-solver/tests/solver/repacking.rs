@@ -152,6 +152,6 @@ fn moves_take_no_more_reserved_nodes_than_there_are() {
 #[test]
 fn a_large_fleet_goes_in_bounded_moves() {
     let repacking = Repacker::new().repack(&fleet(&[(72, 8, 4); 400]));
-    assert!(repacking.moves().iter().all(|one| one.retired().len() <= 16));
+    assert!(repacking.moves().iter().all(|one| one.retired().len() <= 40));
     assert_eq!(repacking.saving(), (200 * 72).into());
 }

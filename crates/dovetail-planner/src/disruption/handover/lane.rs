@@ -90,7 +90,7 @@ impl Lane {
         {
             self.last_news = now;
         }
-        if self.last_news.duration_until(now) >= SUCCESSOR_WAIT {
+        if self.silence(now) >= SUCCESSOR_WAIT {
             self.overdue.extend(self.in_transit.drain(..).map(|one| one.pod.shape));
         }
     }
@@ -151,6 +151,27 @@ impl Lane {
         !self.in_transit.is_empty()
     }
 
+    /// How long it is since a pod was evicted or arrived.
+    pub fn silence(&self, now: Timestamp) -> SignedDuration {
+        self.last_news.duration_until(now)
+    }
+
+    /// The shape of each successor that the next destination must wait for.
+    pub fn awaited(&self) -> impl Iterator<Item = Shape> {
+        self.in_transit.iter().map(|one| one.pod.shape)
+    }
+
+    pub fn awaits(&self, shape: Shape) -> bool {
+        self.awaited().any(|awaited| awaited == shape)
+    }
+
+    /// The room stays reserved, since a pod that looks like the successor may not be it.
+    pub fn stop_awaiting(&mut self, shape: Shape) {
+        if let Some(at) = self.in_transit.iter().position(|one| one.pod.shape == shape) {
+            self.overdue.push(self.in_transit.remove(at).pod.shape);
+        }
+    }
+
     pub fn is_done(&self) -> bool {
         self.queue.is_empty() && self.in_transit.is_empty()
     }
@@ -161,7 +182,7 @@ impl Lane {
 
     /// The shape of each evicted pod whose successor has not arrived.
     pub fn expected(&self) -> impl Iterator<Item = Shape> {
-        self.in_transit.iter().map(|one| one.pod.shape).chain(self.overdue.iter().copied())
+        self.awaited().chain(self.overdue.iter().copied())
     }
 
     /// The shape of each pod that has yet to arrive.
