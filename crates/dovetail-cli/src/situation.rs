@@ -10,9 +10,8 @@ use dovetail_api::{CapacityBuffer, labels};
 use dovetail_cloud::Catalog;
 use dovetail_controller::Gate;
 use dovetail_planner::buffers::{self, Reference, Reserve};
-use dovetail_planner::cluster::Cluster;
+use dovetail_planner::cluster::{Cluster, PodName};
 use dovetail_planner::disruption::{Assessment, Disruptor};
-use dovetail_planner::lifecycle::PodSummary;
 use dovetail_planner::market::Market;
 use dovetail_planner::provisioning::{Decision, Provisioner};
 use jiff::Timestamp;
@@ -194,10 +193,10 @@ impl Situation {
             replicas.names.iter().for_each(|name| cluster.remove(&replicas.pod(name)));
         }
         for pod in &self.built_in.pods {
-            let summary = PodSummary::new(pod, &self.cluster);
-            match summary.node() {
+            let Some(record) = self.cluster.pod(&PodName::of(pod)) else { continue };
+            match record.node() {
                 Some(node) if !emptied.contains(node) => {}
-                Some(_) if summary.is_workload() => {
+                Some(_) if record.is_workload() => {
                     let mut successor = pod.clone();
                     successor.status = None;
                     successor.spec.get_or_insert_default().node_name = None;

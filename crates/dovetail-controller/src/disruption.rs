@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use dovetail_cloud::Provider;
 use dovetail_metrics::Histogram;
-use dovetail_planner::disruption::{Assessment, Cause, Resolve, SteadyPrices};
+use dovetail_planner::disruption::{Assessment, Cause, SteadyPrices, Validation};
 use kube::ResourceExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -73,7 +73,7 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
 
 /// While it `awaits_move`, a pass has little to start, and the move's end cuts the pause short.
 fn pause_after(work: Duration, awaits_move: bool) -> Duration {
-    let if_costly = if awaits_move { LONGEST_PAUSE } else { Resolve::VALIDATION.unsigned_abs() };
+    let if_costly = if awaits_move { LONGEST_PAUSE } else { Validation::PERIOD.unsigned_abs() };
     let least = if work <= CHEAP { SHORTEST_PAUSE } else { if_costly };
     (work * REST_RATIO).clamp(least, LONGEST_PAUSE)
 }
@@ -81,7 +81,7 @@ fn pause_after(work: Duration, awaits_move: bool) -> Duration {
 struct Disruption<P> {
     context: Arc<Context<P>>,
     prices: SteadyPrices,
-    resolve: Resolve,
+    resolve: Validation,
     courses: JoinSet<()>,
 }
 
@@ -142,7 +142,7 @@ pub(crate) async fn assess<P: Provider>(
         .with_provisioner(provisioner)
         .with_spot_to_spot(context.settings.has(Gate::SpotToSpotConsolidation))
         .with_static_pools(context.settings.has(Gate::StaticCapacity))
-        .with_setbacks(&context.state().moves.setbacks, clock::now())
+        .with_backoff(&context.state().moves.setbacks, clock::now())
         .with_foreign_pools(pools.map(ResourceExt::name_any));
     let (mut remembered, now) = (std::mem::take(prices), clock::now());
     let work = move || (remembered.assess(&disruptor, &cluster, &types, now), remembered);

@@ -53,6 +53,19 @@ impl Failure {
             || matches!(self, Self::Api(kube::Error::BuildRequest(_) | kube::Error::SerdeError(_)))
     }
 
+    /// What RBAC or admission said, if that is what refused a patch.
+    ///
+    /// A patch that does not apply is a 422 too, but only a refusal names the object. A webhook can
+    /// answer with any code.
+    pub(crate) fn refusal(&self) -> Option<&str> {
+        let Self::Api(kube::Error::Api(status)) = self else { return None };
+        let names_object = status.details.as_ref().is_some_and(|details| !details.name.is_empty());
+        let is_refusal = matches!(status.code, 400 | 403)
+            || (status.code == 422 && names_object)
+            || status.message.contains("webhook");
+        is_refusal.then_some(&status.message)
+    }
+
     /// Whether the object has changed or gone since it was read, which is routine.
     pub(crate) fn is_stale(&self) -> bool {
         matches!(self.code(), Some(404 | 409))

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use dovetail_api::Conditioned;
-use dovetail_planner::lifecycle::PodSummary;
+use dovetail_planner::cluster::PodRecord;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::api::PostParams;
@@ -108,12 +108,12 @@ pub(crate) fn about(object: &impl Kind) -> ObjectReference {
     object.object_ref(&())
 }
 
-pub(crate) fn about_pod(pod: &PodSummary) -> ObjectReference {
+pub(crate) fn about_pod(pod: &PodRecord) -> ObjectReference {
     ObjectReference {
         api_version: Some("v1".into()),
         kind: Some("Pod".into()),
-        namespace: Some(pod.namespace().into()),
-        name: Some(pod.name().into()),
+        namespace: Some(pod.name().namespace().into()),
+        name: Some(pod.name().name().into()),
         uid: Some(pod.uid().into()),
         ..ObjectReference::default()
     }

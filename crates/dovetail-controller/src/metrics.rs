@@ -22,7 +22,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::conditions::{CLAIM_CONDITIONS, POOL_CONDITIONS};
 pub(crate) use self::costs::{number, planned};
-pub(crate) use self::pods::Vitals;
+pub(crate) use self::pods::pod_changed;
 use crate::clock::{self, seconds_since};
 use crate::context::Context;
 use crate::error::Failure;

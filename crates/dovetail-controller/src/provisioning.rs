@@ -10,7 +10,7 @@ use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
 use dovetail_metrics::{Gauge, Histogram};
 use dovetail_planner::cluster::{Cluster, Shape};
-use dovetail_planner::lifecycle::{Batch, PodSummary};
+use dovetail_planner::lifecycle::Batch;
 use dovetail_planner::provisioning::{Booking, Decision, Provisioner};
 use futures::future::{join, join_all};
 use jiff::Timestamp;
@@ -81,7 +81,7 @@ struct Provisioning<P> {
 impl<P: Provider> Provisioning<P> {
     async fn pass(&mut self) -> Result<(), Failure> {
         let context = self.context.clone();
-        QUEUE_DEPTH.set([NAME], context.state().pods.pending().count() as f64);
+        QUEUE_DEPTH.set([NAME], context.state().cluster.pending_pods().count() as f64);
         if !has_work(&context.state()) {
             UNSCHEDULABLE.set([NAME], 0.0);
             return Ok(());
@@ -93,7 +93,7 @@ impl<P: Provider> Provisioning<P> {
         let now = clock::now();
         let paused: HashMap<Shape, Timestamp> =
             context.state().backoff.paused(now).map(|(shape, until)| (*shape, until)).collect();
-        let (cluster, provisioner) = snapshot(&context, steering::is_on(&context));
+        let (cluster, provisioner) = snapshot(&context, steering::is_worthwhile(&context));
         let decision = clock::compute(move || provisioner.decide(&cluster, &types)).await?;
         DURATION.observe([NAME], clock::seconds_since(now));
         let unplanned = decision.unplanned().iter().filter(|some| !some.reason.is_silent());
@@ -145,7 +145,7 @@ pub(crate) fn snapshot<P: Provider>(context: &Context<P>, steers: bool) -> (Clus
 }
 
 fn has_work(state: &State) -> bool {
-    state.pods.pending().next().is_some() || has_leaving_pods(state)
+    state.cluster.pending_pods().next().is_some() || has_leaving_pods(state)
 }
 
 /// Whether some pod will need another node because its own is being removed.
@@ -153,7 +153,9 @@ fn has_leaving_pods(state: &State) -> bool {
     let claims = state.claims.all().into_iter();
     let leaving = claims.filter(|claim| claim.metadata.deletion_timestamp.is_some());
     let nodes = leaving.filter_map(|claim| state.node_of(&claim));
-    nodes.flat_map(|node| state.pods.on(&node.name_any())).any(PodSummary::has_successor_to_come)
+    nodes
+        .flat_map(|node| state.cluster.pods_on(&node.name_any()))
+        .any(|pod| pod.has_successor_to_come())
 }
 
 async fn rebook<P: Provider>(context: &Context<P>, claim: &str, booking: &Booking) {

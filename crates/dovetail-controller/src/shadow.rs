@@ -83,7 +83,7 @@ struct Comparison {
 }
 
 async fn compare<P: Provider>(context: &Context<P>) -> Result<Comparison, Failure> {
-    if context.state().pods.pending().next().is_none() {
+    if context.state().cluster.pending_pods().next().is_none() {
         return Ok(Comparison::default());
     }
     let (types, prices) = (instance_types(context).await, Prices::read(context).await);

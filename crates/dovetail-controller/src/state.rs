@@ -2,7 +2,6 @@
 
 mod cached;
 mod objects;
-mod pods;
 mod sync;
 
 use std::collections::{BTreeMap, HashMap};
@@ -22,7 +21,6 @@ use tokio::time::Instant;
 
 pub(crate) use self::cached::Cached;
 use self::objects::Machines;
-use self::pods::Pods;
 use self::sync::SyncState;
 use crate::disruption::{Findings, Moves};
 use crate::market;
@@ -33,7 +31,6 @@ pub(crate) struct State {
     pub leads: bool,
 
     pub cluster: Cluster,
-    pub pods: Pods,
     pub nodes: Machines<Node>,
     pub claims: Machines<NodeClaim>,
     pub pools: BTreeMap<String, Result<Arc<NodePool>, InvalidObject>>,
@@ -56,8 +53,8 @@ pub(crate) struct State {
     /// By pool.
     pub launches: HashMap<String, LaunchHistory>,
     pub backoff: LaunchBackoff<Shape>,
-    /// When the API server last refused to let a toleration be added.
-    pub steering_refused: Option<Instant>,
+    /// By namespace: when the API server last refused to let a toleration be added there.
+    pub steering_refused: HashMap<String, Instant>,
 
     wakers: Arc<Wakers>,
 }
@@ -96,7 +93,6 @@ impl State {
             sync: SyncState::default(),
             leads: false,
             cluster: Cluster::new(),
-            pods: Pods::default(),
             nodes: Machines::new(lifecycle::provider_id),
             claims: Machines::new(NodeClaim::provider_id),
             pools: BTreeMap::new(),
@@ -111,7 +107,7 @@ impl State {
             findings: Findings::default(),
             launches: HashMap::new(),
             backoff: LaunchBackoff::default(),
-            steering_refused: None,
+            steering_refused: HashMap::new(),
             wakers,
         }
     }

@@ -6,10 +6,12 @@
 mod budgets;
 mod daemons;
 mod eviction;
+mod fit;
 mod interner;
 mod machine;
 mod object;
 mod occupancy;
+mod pod;
 mod pod_name;
 mod pods;
 mod profile;
@@ -18,6 +20,7 @@ mod shape;
 mod sizes;
 mod storage;
 mod taints;
+mod workloads;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,23 +29,28 @@ use dovetail_api::NodePool;
 use dovetail_resources::Resources;
 use dovetail_solver::Labels;
 use k8s_openapi::api::core::v1::Pod;
+use rustc_hash::FxHashMap;
 
 pub(crate) use budgets::Budget;
 pub(crate) use daemons::Daemon;
+pub(crate) use fit::NodeRoom;
 pub(crate) use machine::{
     ClaimRecord, Machine, amounts, charge_of, settled_labels, with_standard_keys,
 };
 pub use object::Object;
 pub(crate) use occupancy::Occupancy;
+pub use pod::PodRecord;
+pub(crate) use pod::{Owner, Progress};
 pub use pod_name::PodName;
-pub use pods::is_provisionable;
-pub(crate) use pods::{Owner, PodRecord, Progress};
+pub use workloads::{RELEASED_LABEL, Workload};
+pub(crate) use workloads::{Scale, TEMPLATE_HASH_LABEL};
+
 pub(crate) use profile::{Fault, Profile, Restriction, Term};
 pub use shape::Shape;
 pub(crate) use sizes::Shortfalls;
 pub(crate) use storage::Mounts;
 pub use storage::VolumeProblem;
-pub use taints::{CORDON_ANNOTATION, HOLD_TAINT};
+pub use taints::{AVOID_TAINT, CORDON_ANNOTATION, HOLD_TAINT};
 pub(crate) use taints::{is_transient_taint, read_taints, read_toleration};
 
 use crate::buffers::Reserve;
@@ -60,6 +68,7 @@ pub struct Cluster {
     pub(crate) storage: storage::Storage,
     pub(crate) sizes: sizes::Sizes,
     pub(crate) namespaces: BTreeMap<String, Arc<Labels>>,
+    pub(crate) scales: Arc<FxHashMap<Workload, Scale>>,
     pools: BTreeMap<String, Arc<NodePool>>,
     pub(crate) reserves: Arc<[Reserve]>,
     revision: u64,
@@ -125,6 +134,29 @@ impl Cluster {
         }
     }
 
+    /// A pod, whether or not it has finished.
+    pub fn pod(&self, name: &PodName) -> Option<&Arc<PodRecord>> {
+        self.pods.get(name).or_else(|| self.pods.finished.get(name))
+    }
+
+    /// Every pod, finished or not, in no particular order.
+    pub fn all_pods(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
+        self.pods.iter().chain(self.pods.finished.values())
+    }
+
+    /// The pods that are bound to a node and have not finished.
+    pub fn pods_on<'a>(
+        &'a self,
+        node: &str,
+    ) -> impl Iterator<Item = &'a Arc<PodRecord>> + Clone + use<'a> {
+        self.pods.on_node(node).pods.iter().filter(|pod| pod.node().is_some())
+    }
+
+    /// The pods for which the scheduler has found no node, and that a new one could help.
+    pub fn pending_pods(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
+        self.pods.waiting().filter(|pod| pod.is_provisionable())
+    }
+
     /// What a pod requests.
     pub fn requests(&self, pod: &PodName) -> Option<&Resources> {
         self.pods.get(pod).map(|pod| pod.profile.base.requests())
@@ -156,13 +188,6 @@ impl Cluster {
         self.revision
     }
 
-    /// The room that a machine's pods leave.
-    pub(crate) fn free_on(&self, machine: Machine<'_>) -> Resources {
-        let mut free = machine.allocatable();
-        free -= &self.pods.on_node(machine.name()).requested;
-        free
-    }
-
     pub(crate) fn pool(&self, name: &str) -> Option<&NodePool> {
         self.pools.get(name).map(Arc::as_ref)
     }
@@ -179,15 +204,10 @@ impl Cluster {
         machine::usage_of(own.filter(|machine| !machine.is_leaving()))
     }
 
-    /// The DaemonSets, as `namespace/name`, that suit a node and have no pod bound to it yet.
-    pub fn unbound_daemons(&self, node_name: &str) -> Vec<String> {
-        let Some(machine) = self.machines.by_node_name(node_name) else { return Vec::new() };
-        let bound = self.pods.on_node(node_name);
-        let (labels, taints) = (machine.labels(), machine.taints());
-        self.daemons
-            .awaited(&labels, &taints, bound)
-            .map(|daemon| daemon.name.to_string())
-            .collect()
+    /// Whether the scheduler has yet to bind the pod of some DaemonSet that has room on a node.
+    pub fn awaits_daemons(&self, node_name: &str) -> bool {
+        let machine = self.machines.by_node_name(node_name);
+        machine.is_some_and(|machine| NodeRoom::of(machine, self).awaits_daemons())
     }
 
     fn set_namespace(&mut self, name: &str, mut labels: Labels) {

@@ -5,22 +5,22 @@
 //! again, from what really happened.
 
 mod assessment;
+mod backoff;
+mod blocked_reason;
 mod blockers;
 mod budget;
+mod candidate;
+mod eligibility;
 mod emptiness;
 mod filled;
 mod handover;
-mod hindrance;
-mod judge;
-mod member;
 mod moves;
 mod one_for_one;
 mod prices;
 mod recheck;
 mod repacking;
-mod resolve;
-mod setbacks;
-mod surge;
+mod rollback;
+mod validation;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -29,21 +29,21 @@ use dovetail_solver::{Decimal, InstanceType};
 use jiff::Timestamp;
 
 pub use self::assessment::{Allowance, Assessment, Misfit, Stay};
+pub use self::backoff::MoveBackoff;
+pub use self::blocked_reason::BlockedReason;
+use self::candidate::{Candidate, Verdict};
 pub(crate) use self::filled::Filled;
 pub use self::filled::mark_filled;
 pub use self::handover::{Handover, Step};
-pub use self::hindrance::Hindrance;
-use self::member::{Member, Verdict};
 pub use self::moves::{Cause, Destination, Move, Replacement, Retired, Transfer};
 pub use self::prices::SteadyPrices;
-pub use self::resolve::Resolve;
-pub use self::setbacks::Setbacks;
-pub(crate) use self::surge::replaced_by;
-pub use self::surge::{WayBack, unsign};
+pub(crate) use self::rollback::replaced_by;
+pub use self::rollback::{Rollback, remove_replaces};
+pub use self::validation::Validation;
 use crate::cluster::Cluster;
 use crate::provisioning::Provisioner;
 
-/// A claim's condition that is true while its node stays, with the [`Hindrance`] as its reason.
+/// A claim's condition that is true while its node stays, with the [`BlockedReason`] as its reason.
 pub const BLOCKED_CONDITION: &str = "DisruptionBlocked";
 
 /// The types that each pool's class offers, by pool name.
@@ -114,7 +114,7 @@ impl Disruptor {
 
     /// Keeps the nodes that are resting at this time after a move that failed.
     #[must_use]
-    pub fn with_setbacks(mut self, setbacks: &Setbacks, now: Timestamp) -> Self {
+    pub fn with_backoff(mut self, setbacks: &MoveBackoff, now: Timestamp) -> Self {
         self.setbacks = setbacks.resting(now);
         self
     }
@@ -128,40 +128,45 @@ impl Disruptor {
     ) -> Assessment {
         let seated = self.provisioner.seat_buffers(cluster, instance_types);
         let cluster = seated.as_ref().unwrap_or(cluster);
-        let mut judged = Member::all(self, cluster, instance_types, now);
-        emptiness::mark_empty(cluster, &mut judged);
-        let allowances = judge::judge(self, cluster, instance_types, &mut judged, now);
-        let swaps = one_for_one::replace(self, cluster, instance_types, &mut judged);
+        let mut eligible = Candidate::all(self, cluster, instance_types, now);
+        emptiness::mark_empty(cluster, &mut eligible);
+        let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
+        let swaps = one_for_one::replace(self, cluster, instance_types, &mut eligible);
         let keeping = |empty: &[usize]| {
-            let mut members = judged.clone();
+            let mut candidates = eligible.clone();
             for &at in empty {
-                (members[at].verdict, members[at].takes_pods) =
-                    (Verdict::Stays(Hindrance::Destination), true);
+                (candidates[at].verdict, candidates[at].takes_pods) =
+                    (Verdict::Stays(BlockedReason::Destination), true);
             }
-            let mut moves = emptiness::removals(&members);
+            let mut moves = emptiness::removals(&candidates);
             moves.extend(swaps.iter().map(|(swap, _)| swap.clone()));
             let repacked =
-                repacking::repack(self, cluster, instance_types, &mut members, &mut moves);
+                repacking::repack(self, cluster, instance_types, &mut candidates, &mut moves);
             let next_claims = match swaps.first() {
                 Some((swap, claim)) => vec![claim.clone(); swap.replacements.len()],
                 None => repacked,
             };
             // A buffer's pods have kept their room in the plan, but there is nothing to evict.
             moves.iter_mut().for_each(|it| it.transfers.retain(|it| it.pod.buffer().is_none()));
-            Assessment::new(&members, moves, allowances.clone(), next_claims)
+            Assessment::new(&candidates, moves, allowances.clone(), next_claims)
         };
         let assessment = keeping(&[]);
 
         // An empty node is not removed if the next move can use it in place of buying its like.
-        let twins = assessment.next_move().map(|next| emptiness::twins(&judged, next));
-        let Some(twins) = twins.filter(|twins| !twins.is_empty()) else { return assessment };
-        let thriftier = keeping(&twins);
+        let reusable_nodes =
+            assessment.next_move().map(|next| emptiness::reusable_nodes(&eligible, next));
+        let Some(reusable_nodes) =
+            reusable_nodes.filter(|reusable_nodes| !reusable_nodes.is_empty())
+        else {
+            return assessment;
+        };
+        let thriftier = keeping(&reusable_nodes);
         let is_filled = |&at: &usize| {
-            let node = Destination::Node(judged[at].machine.name().to_owned());
+            let node = Destination::Node(eligible[at].machine.name().to_owned());
             thriftier
                 .next_move()
                 .is_some_and(|next| next.transfers.iter().any(|one| one.to == node))
         };
-        if twins.iter().all(is_filled) { thriftier } else { assessment }
+        if reusable_nodes.iter().all(is_filled) { thriftier } else { assessment }
     }
 }

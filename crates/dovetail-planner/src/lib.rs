@@ -8,3 +8,4 @@ pub mod market;
 pub mod provisioning;
 pub mod replicas;
 pub mod steering;
+mod timings;

@@ -5,6 +5,7 @@
 
 mod backoff;
 mod batch;
+mod consolidatable;
 mod drain;
 mod drift;
 mod expiry;
@@ -13,15 +14,15 @@ pub(crate) mod fixtures;
 mod garbage;
 mod launch;
 pub(crate) mod node;
-pub(crate) mod pod;
 mod pool;
 mod registration;
 mod repair;
-mod stillness;
 mod termination;
 
 pub use backoff::LaunchBackoff;
 pub use batch::Batch;
+pub use consolidatable::mark_consolidatable;
+pub(crate) use consolidatable::still_since;
 pub use drain::{Drain, awaits_volume};
 pub use drift::{can_drift, pool_drift, record_drift};
 pub use expiry::must_expire;
@@ -29,12 +30,9 @@ pub(crate) use expiry::{expires_at, replaces_expired_first};
 pub use garbage::{is_orphan, may_be_collected};
 pub use launch::{Liveness, liveness, record_launch};
 pub use node::{is_ready, provider_id};
-pub use pod::PodSummary;
 pub use pool::{LaunchHistory, assess_pool, migrate_hash, stamp_hash};
 pub use registration::{check_consistency, initialize, register};
 pub use repair::{Ailment, may_repair};
-pub use stillness::mark_consolidatable;
-pub(crate) use stillness::still_since;
 pub use termination::{
     begin_drain, is_disrupted, return_to_service, set_disrupted, set_termination_deadline,
     termination_deadline,

@@ -91,14 +91,15 @@ impl<'a> Census<'a> {
             let claim = machine.claim?;
             let pods = &cluster.pods.on_node(machine.name()).pods;
             let is_protected = machine.node.is_some_and(|node| node.protected)
-                || pods.iter().any(|pod| !pod.terminating && pod.eviction.is_protected(now));
+                || pods.iter().any(|pod| !pod.is_terminating() && pod.is_protected(now));
             let workload = pods.iter().filter(|pod| pod.is_workload());
             let cost: f64 = workload.clone().map(|pod| f64::from(pod.eviction.cost)).sum();
-            let life_left = claim.created.zip(claim.tenure.expires).map_or(1.0, |(from, to)| {
-                now.duration_until(to).div_duration_f64(from.duration_until(to)).clamp(0.0, 1.0)
-            });
+            let life_left =
+                claim.created.zip(claim.disruption.expires).map_or(1.0, |(from, to)| {
+                    now.duration_until(to).div_duration_f64(from.duration_until(to)).clamp(0.0, 1.0)
+                });
             let class = (claim.provider_id.is_some(), is_protected, workload.count() > 0);
-            let is_sound = machine.starting().is_none() && claim.tenure.drifted_since.is_none();
+            let is_sound = machine.starting().is_none() && claim.disruption.drifted_since.is_none();
             Some((class, cost * life_left, (is_sound, &claim.name)))
         };
         let mut ranked: Vec<_> = self.staying.iter().filter_map(rank).collect();

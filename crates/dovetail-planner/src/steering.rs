@@ -6,7 +6,7 @@
 //! 1. **Cordoned**, from registration. Only DaemonSet pods tolerate a cordon.
 //! 2. **Held**, once it is initialized and has its daemons. It has a taint with a value of its
 //!    own, and pods of the shapes booked for it are given the toleration.
-//! 3. **Open**, once those pods are bound, or at a deadline.
+//! 3. **Open**, once those pods are bound, or at a deadline. It is never closed again.
 //!
 //! The scheduler does all the binding. Every state is written on the Node, so [`steer`] needs no
 //! memory, and carries on after a restart.
@@ -17,45 +17,35 @@ mod queue;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use dovetail_api::conditions::INITIALIZED;
 use dovetail_api::{Conditioned, NodeClaim};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
 use self::gate::Gate;
-pub use self::gate::{cordon, hold, is_closed, open, toleration_patch};
+pub use self::gate::{cordon, hold, is_closed, is_overdue, open, toleration_patch};
 use self::queue::{Intake, Queue};
-use crate::cluster::Shape;
-use crate::lifecycle::{PodSummary, after};
+use crate::cluster::{Cluster, NodeRoom, PodRecord, Shape};
+use crate::lifecycle::after;
 use crate::provisioning::Booking;
-
-/// A daemon that is not bound by then probably never will be.
-const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(30);
-/// The scheduler counts as working through a backlog until it has bound nothing for this long.
-const STALL_TIME: SignedDuration = SignedDuration::from_secs(30);
-/// How long an open node keeps its booking, for the scheduler to fill it.
-const FILLING_TIME: SignedDuration = SignedDuration::from_secs(30);
+use crate::timings::TIMINGS;
 
 /// A claim whose node still awaits the pods booked for it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Arrival<'a> {
+pub struct BookedClaim<'a> {
     claim: &'a NodeClaim,
     booking: Booking,
     /// The claim's node, once it has joined.
     pub node: Option<&'a Node>,
-    /// The pods bound to that node.
-    pub pods: Vec<&'a PodSummary>,
-    /// Whether some DaemonSet's pod is still to be bound there.
-    pub awaits_daemons: bool,
     /// When a pod was last seen to be bound there.
     pub last_binding: Option<Timestamp>,
 }
 
 /// One thing to do.
 #[derive(Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Step<'a> {
     /// Save a change to a node's cordon, hold or deadline.
     Update {
@@ -69,9 +59,9 @@ pub enum Step<'a> {
     /// Let a pod through a node's hold, with [`toleration_patch`].
     Admit {
         /// The pod.
-        pod: &'a PodSummary,
+        pod: Arc<PodRecord>,
         /// The value of the hold.
-        pass: &'a str,
+        taint_value: &'a str,
     },
     /// Remove a claim's booking, since its node has had its chance.
     Settle {
@@ -86,20 +76,22 @@ pub enum Step<'a> {
     },
 }
 
-impl<'a> Arrival<'a> {
-    /// The arrival of `claim`, unless it has no booking or is being deleted.
+impl<'a> BookedClaim<'a> {
+    /// `None` if the claim has no booking, or is being deleted.
     pub fn of(claim: &'a NodeClaim) -> Option<Self> {
         let booking = Booking::of(claim).filter(|_| claim.metadata.deletion_timestamp.is_none())?;
-        let (node, pods, awaits_daemons, last_binding) = Default::default();
-        Some(Self { claim, booking, node, pods, awaits_daemons, last_binding })
+        Some(Self { claim, booking, node: None, last_binding: None })
     }
 
-    /// Whether opening the node at once could fill it differently from the plan.
-    ///
-    /// It cannot when every pending pod is booked here, or when they are all alike, care nothing
-    /// for each other and have no daemon to crowd out.
-    pub fn needs_steering(&self, pending: &[&PodSummary]) -> bool {
-        let mut counts = queue::count_shapes(pending.iter().copied());
+    /// Whether opening the node at once could take its daemons' room, or spoil the plan.
+    pub fn needs_cordon(&self, cluster: &Cluster) -> bool {
+        self.awaits_daemons(cluster) || self.needs_hold(cluster)
+    }
+
+    /// An open node is filled as planned when every pending pod is booked here, or when they are
+    /// all alike and care nothing for each other.
+    fn needs_hold(&self, cluster: &Cluster) -> bool {
+        let mut counts = queue::count_shapes(cluster.pending_pods());
         let entries = self.booking.entries();
         let alike = counts.len() == 1 && entries.iter().all(|entry| entry.turn.is_none());
         for entry in entries {
@@ -107,7 +99,26 @@ impl<'a> Arrival<'a> {
                 *count = count.saturating_sub(entry.count as usize);
             }
         }
-        counts.values().any(|surplus| *surplus > 0) && (!alike || self.awaits_daemons)
+        counts.values().any(|surplus| *surplus > 0) && !alike
+    }
+
+    fn node_name(&self) -> Option<&'a str> {
+        self.node?.metadata.name.as_deref()
+    }
+
+    fn room<'c>(&self, cluster: &'c Cluster) -> Option<NodeRoom<'c>> {
+        Some(NodeRoom::of(cluster.machines.by_node_name(self.node_name()?)?, cluster))
+    }
+
+    fn awaits_daemons(&self, cluster: &Cluster) -> bool {
+        self.room(cluster).is_some_and(|room| room.awaits_daemons())
+    }
+
+    fn bound<'c>(
+        &self,
+        cluster: &'c Cluster,
+    ) -> impl Iterator<Item = &'c Arc<PodRecord>> + use<'c> {
+        cluster.pods_on(self.node_name().unwrap_or_default())
     }
 
     fn gate(&self) -> Option<Gate<'a>> {
@@ -131,50 +142,53 @@ impl<'a> Arrival<'a> {
 
 /// Decides the next steps for all nodes that await pods. Call it again once they have been taken.
 ///
-/// `pending` holds the pods for which the scheduler has found no node.
+/// Pods in the `refusing` namespaces cannot be given tolerations, and wait for their node to open.
 pub fn steer<'a>(
-    arrivals: &[Arrival<'a>],
-    pending: &[&'a PodSummary],
+    claims: &[BookedClaim<'a>],
+    cluster: &Cluster,
+    refusing: &BTreeSet<String>,
     now: Timestamp,
 ) -> Vec<Step<'a>> {
-    let mut queue = Queue::new(arrivals, pending);
-    let late_groups: BTreeSet<u32> = arrivals
-        .iter()
-        .filter(|arrival| arrival.is_on_its_way())
-        .flat_map(Arrival::groups)
-        .collect();
-    let mut bindings = arrivals.iter().filter_map(|arrival| arrival.last_binding);
-    let has_backlog = bindings.any(|at| now < after(at, STALL_TIME));
+    if claims.iter().all(|booked| booked.node.is_none()) {
+        return Vec::new();
+    }
+    let mut queue = Queue::new(claims, cluster, refusing);
+    let late = claims.iter().filter(|booked| booked.is_on_its_way());
+    let late_groups: BTreeSet<u32> = late.flat_map(BookedClaim::groups).collect();
+    let mut bindings = claims.iter().filter_map(|booked| booked.last_binding);
+    let has_backlog = bindings.any(|at| now < after(at, TIMINGS.binding));
     let mut steps = Vec::new();
-    for arrival in arrivals {
-        let Some(node) = arrival.node else { continue };
+    for booked in claims {
+        let Some(node) = booked.node else { continue };
         let mut updated = node.clone();
         let mut timed_out = false;
         match Gate::of(node) {
-            Gate::Open => steps.extend(settle(arrival, node, &queue, now)),
+            Gate::Open => steps.extend(settle(booked, node, cluster, &queue, now)),
             Gate::Overridden => open(&mut updated),
-            _ if gate::is_overdue(node, now) => {
+            _ if is_overdue(node, now) => {
                 timed_out = true;
                 open(&mut updated);
             }
             Gate::Cordoned => {
-                let waited = |initialized| now >= after(initialized, DAEMON_WAIT);
-                if arrival.initialized_at().is_some_and(|at| !arrival.awaits_daemons || waited(at))
-                {
+                let initialized = booked.initialized_at();
+                // A hold would shut a late daemon out, and an open node would give its room away.
+                let gives_up = |at| now >= after(at, TIMINGS.daemons) && !has_backlog;
+                if booked.awaits_daemons(cluster) && !initialized.is_some_and(gives_up) {
+                    continue;
+                } else if !booked.needs_hold(cluster) {
                     open(&mut updated);
-                    if arrival.needs_steering(pending) {
-                        gate::hold(&mut updated, now);
-                    }
+                } else if initialized.is_some() {
+                    open(&mut updated);
+                    gate::hold(&mut updated, now);
                 }
             }
-            Gate::Held(pass) => {
-                let Intake { admitted, outstanding } = queue.admit(arrival, node, pass);
-                steps.extend(admitted.into_iter().map(|pod| Step::Admit { pod, pass }));
-                // Pods whose own nodes are still closed would take a late daemon's room.
-                if !(outstanding || (arrival.awaits_daemons && has_backlog)) {
+            Gate::Held(taint_value) => {
+                let Intake { admitted, outstanding } = queue.admit(booked, taint_value);
+                let admit = |pod| Step::Admit { pod: Arc::clone(pod), taint_value };
+                steps.extend(admitted.into_iter().map(admit));
+                if !outstanding {
                     open(&mut updated);
-                } else if has_backlog || arrival.groups().any(|group| late_groups.contains(&group))
-                {
+                } else if has_backlog || booked.groups().any(|group| late_groups.contains(&group)) {
                     gate::prolong(&mut updated, now);
                 }
             }
@@ -187,20 +201,21 @@ pub fn steer<'a>(
 }
 
 fn settle<'a>(
-    arrival: &Arrival<'a>,
+    booked: &BookedClaim<'a>,
     node: &'a Node,
+    cluster: &Cluster,
     queue: &Queue,
     now: Timestamp,
 ) -> Option<Step<'a>> {
-    let initialized = arrival.initialized_at()?;
-    if queue.could_fill(arrival, node) && now < after(initialized, FILLING_TIME) {
+    let initialized = booked.initialized_at()?;
+    // The node may have been cordoned for as long as its daemons are waited for.
+    if queue.could_fill(booked) && now < after(initialized, TIMINGS.daemons + TIMINGS.binding) {
         return None;
     }
-    let bound = queue::count_shapes(arrival.pods.iter().copied());
-    let booked: BTreeSet<Shape> =
-        arrival.booking.entries().iter().map(|entry| entry.shape).collect();
+    let bound = queue::count_shapes(booked.bound(cluster));
+    let shapes: BTreeSet<Shape> = booked.booking.entries().iter().map(|it| it.shape).collect();
     let (placed, mut stranded): (Vec<_>, _) =
-        booked.into_iter().partition(|shape| bound.contains_key(shape));
+        shapes.into_iter().partition(|shape| bound.contains_key(shape));
     stranded.retain(|shape| queue.has_free(*shape));
-    Some(Step::Settle { claim: arrival.claim, node, placed, stranded })
+    Some(Step::Settle { claim: booked.claim, node, placed, stranded })
 }

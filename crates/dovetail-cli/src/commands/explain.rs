@@ -125,8 +125,8 @@ fn of_node(
         _ if let Some(repair) = repair => repair,
         (Some(stay), _) => Explanation {
             cause: Some(stay.cause.name()),
-            reason: Some(stay.hindrance.kind()),
-            pod: stay.hindrance.pod().map(ToString::to_string),
+            reason: Some(stay.reason.kind()),
+            pod: stay.reason.pod().map(ToString::to_string),
             since: stay.since,
             ..Explanation::new("stays", stay.message())
         },

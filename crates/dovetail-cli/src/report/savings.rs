@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use dovetail_cloud::Catalog;
-use dovetail_planner::disruption::{Assessment, Hindrance, Move, Stay};
+use dovetail_planner::disruption::{Assessment, BlockedReason, Move, Stay};
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::Serialize;
@@ -70,7 +70,7 @@ pub struct StayReport<'a> {
 impl<'a> Savings<'a> {
     pub fn new(assessment: &'a Assessment, catalog: &'a Catalog) -> Self {
         let (moves, stays) = (assessment.moves(), assessment.stays());
-        let unpriced = stays.iter().filter(|stay| matches!(stay.hindrance, Hindrance::NoPrice(_)));
+        let unpriced = stays.iter().filter(|stay| matches!(stay.reason, BlockedReason::NoPrice(_)));
         Self {
             currency: catalog.currency(),
             hourly_cost: Price(assessment.hourly_cost()),
@@ -233,7 +233,7 @@ impl<'a> StayReport<'a> {
             name: &stay.node,
             node_pool: &stay.pool,
             cause: stay.cause.name(),
-            reason: stay.hindrance.kind(),
+            reason: stay.reason.kind(),
             message: stay.message(),
             price: stay.price,
             since: stay.since,

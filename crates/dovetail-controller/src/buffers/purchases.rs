@@ -9,7 +9,6 @@ use dovetail_api::conditions::INITIALIZED;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
 use dovetail_planner::cluster::Shape;
-use dovetail_planner::lifecycle::PodSummary;
 use dovetail_planner::provisioning::{Booking, Decision};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -49,7 +48,7 @@ impl Purchases {
         for (claim, node) in joined {
             let (name, node_name) = (claim.name_any(), node.name_any());
             let is_used = refill.existing().iter().any(|it| it.claim.as_ref() == Some(&name))
-                || context.state().pods.on(&node_name).any(PodSummary::is_workload);
+                || context.state().cluster.pods_on(&node_name).any(|pod| pod.is_workload());
             // A node that is still starting can yet lose its room, but cannot gain any.
             if is_used && !claim.is_true(INITIALIZED) {
                 continue;

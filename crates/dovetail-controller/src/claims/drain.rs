@@ -1,7 +1,10 @@
 //! Evicting pods, and saying which ones will not go.
 
+use std::sync::Arc;
+
 use dovetail_cloud::Provider;
-use dovetail_planner::lifecycle::{Drain, PodSummary};
+use dovetail_planner::cluster::PodRecord;
+use dovetail_planner::lifecycle::Drain;
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
@@ -17,7 +20,7 @@ use crate::events::{about, about_pod};
 pub(super) async fn step<P: Provider>(
     context: &Context<P>,
     node: &Node,
-    pods: &[PodSummary],
+    pods: &[Arc<PodRecord>],
     deadline: Option<Timestamp>,
 ) -> usize {
     let drain = Drain::next(pods, deadline, clock::now());
@@ -36,18 +39,18 @@ pub(super) async fn step<P: Provider>(
 }
 
 /// Asks for one pod's eviction, and returns whether it was granted.
-pub(crate) async fn evict<P: Provider>(
-    context: &Context<P>,
-    node: &Node,
-    pod: &PodSummary,
-) -> bool {
+pub(crate) async fn evict<P: Provider>(context: &Context<P>, node: &Node, pod: &PodRecord) -> bool {
     if pod.has_invalid_protection() {
         let message = "karpenter.sh/do-not-disrupt must be \"true\" or a positive duration";
         context.events.warning(about_pod(pod), "InvalidDoNotDisruptAnnotation", message);
     }
     let delete_options = Some(only(Some(pod.uid().into())));
     let params = EvictParams { delete_options, ..EvictParams::default() };
-    match context.api.call(context.api.pods(pod.namespace()).evict(pod.name(), &params)).await {
+    match context
+        .api
+        .call(context.api.pods(pod.name().namespace()).evict(pod.name().name(), &params))
+        .await
+    {
         Ok(_) => {
             context.events.normal(about_pod(pod), "Evicted", "its node is being removed");
             true
@@ -68,10 +71,12 @@ fn refusal(error: &Failure) -> String {
     causes.fold(status.message.clone(), |text, cause| format!("{text} {}", cause.message))
 }
 
-async fn delete<P: Provider>(context: &Context<P>, pod: &PodSummary, grace: u32) {
+async fn delete<P: Provider>(context: &Context<P>, pod: &PodRecord, grace: u32) {
     let params = only(Some(pod.uid().into())).grace_period(grace);
-    let deleted =
-        context.api.call(context.api.pods(pod.namespace()).delete(pod.name(), &params)).await;
+    let deleted = context
+        .api
+        .call(context.api.pods(pod.name().namespace()).delete(pod.name().name(), &params))
+        .await;
     if deleted.is_ok() {
         let message = "deleted, because its node's termination grace period is running out";
         context.events.normal(about_pod(pod), "Disrupted", message);

@@ -1,11 +1,13 @@
 //! A deleted claim: drain its node, end its machine, then let both objects go.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use dovetail_api::conditions::{DRAINED, INSTANCE_TERMINATING, REGISTERED, VOLUMES_DETACHED};
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
-use dovetail_planner::lifecycle::{self, PodSummary};
+use dovetail_planner::cluster::PodRecord;
+use dovetail_planner::lifecycle;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -95,7 +97,7 @@ async fn close(api: &Api, node: &Node) -> Result<(), Failure> {
 async fn vacate<P: Provider>(context: &Context<P>, claim: &mut NodeClaim, node: &Node) -> bool {
     let now = clock::now();
     let deadline = lifecycle::termination_deadline(claim);
-    let pods: Vec<PodSummary> = context.state().pods.on(&node.name_any()).cloned().collect();
+    let pods: Vec<_> = context.state().cluster.pods_on(&node.name_any()).cloned().collect();
 
     if !claim.is_true(DRAINED) {
         claim.set_unknown(DRAINED, "Draining", "pods are leaving the node", now);
@@ -124,7 +126,7 @@ async fn vacate<P: Provider>(context: &Context<P>, claim: &mut NodeClaim, node: 
 fn attached_volumes<P: Provider>(
     context: &Context<P>,
     node: &Node,
-    pods: &[PodSummary],
+    pods: &[Arc<PodRecord>],
     now: Timestamp,
 ) -> Vec<String> {
     let (state, name) = (context.state(), node.name_any());

@@ -167,7 +167,7 @@ impl<P: Provider> Course<P> {
                 self.context.events.normal(about(&*node), "DisruptionBlocked", message);
             }
             report("returning a node to service", returned.map(drop));
-            self.plan.spare(&name);
+            self.plan.exclude_node(&name);
             self.share_plan();
         }
     }
@@ -274,7 +274,7 @@ impl<P: Provider> Course<P> {
             let claim = claim.ok_or_else(|| Setback::Lost(name.clone()))?;
             let is_settled = claim.is_true(INITIALIZED) && Booking::of(&claim).is_none();
             match state.node_of(&claim).filter(|node| is_settled && !steering::is_closed(node)) {
-                Some(node) if state.cluster.unbound_daemons(&node.name_any()).is_empty() => {}
+                Some(node) if !state.cluster.awaits_daemons(&node.name_any()) => {}
                 node => unready.push((name.as_str(), node.is_some())),
             }
         }

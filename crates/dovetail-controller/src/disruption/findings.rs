@@ -6,7 +6,7 @@ use dovetail_api::Conditioned;
 use dovetail_cloud::Provider;
 use dovetail_metrics::Page;
 use dovetail_planner::disruption::{
-    Allowance, Assessment, BLOCKED_CONDITION, Cause, Hindrance, Move, Stay,
+    Allowance, Assessment, BLOCKED_CONDITION, BlockedReason, Cause, Move, Stay,
 };
 use dovetail_solver::Decimal;
 use futures::future::join_all;
@@ -51,7 +51,7 @@ pub(super) async fn publish<P: Provider>(
     }
 
     // A claim that is starting says so already, and is being written by its own reconciler.
-    let stays = assessment.stays().iter().filter(|stay| stay.hindrance != Hindrance::Starting);
+    let stays = assessment.stays().iter().filter(|stay| stay.reason != BlockedReason::Starting);
     let stays: BTreeMap<&str, &Stay> =
         stays.filter_map(|stay| Some((stay.claim.as_deref()?, stay))).collect();
     let mut claims = context.state().claims.all();
@@ -92,8 +92,8 @@ fn is_stuck(stay: &Stay) -> bool {
 
 fn announce<P: Provider>(context: &Context<P>, stay: &Stay) {
     let Some(node) = context.state().nodes.get(&stay.node) else { return };
-    let is_blocked = matches!(stay.hindrance, Hindrance::NodeProtected | Hindrance::Budget(_))
-        || stay.hindrance.pod().is_some()
+    let is_blocked = matches!(stay.reason, BlockedReason::NodeProtected | BlockedReason::Budget(_))
+        || stay.reason.pod().is_some()
         || stay.cause != Cause::Underutilized;
     let reason = if is_blocked { "DisruptionBlocked" } else { "Unconsolidatable" };
     context.events.normal(about(&*node), reason, stay.message());
@@ -105,7 +105,7 @@ impl Findings {
         for stay in assessment.stays() {
             *findings
                 .staying
-                .entry((stay.pool.clone(), stay.cause, stay.hindrance.kind()))
+                .entry((stay.pool.clone(), stay.cause, stay.reason.kind()))
                 .or_default() += 1;
         }
         let moves = assessment.moves().iter();
@@ -119,7 +119,7 @@ impl Findings {
         findings.saving = moves.filter(|one| one.cause.is_saving()).map(Move::saving).sum();
 
         let mut stuck: Vec<&Stay> = assessment.stays().iter().collect();
-        stuck.retain(|stay| is_stuck(stay) || stay.hindrance.pod().is_some());
+        stuck.retain(|stay| is_stuck(stay) || stay.reason.pod().is_some());
         stuck.sort_by_key(|stay| (!is_stuck(stay), stay.since.is_none(), stay.since));
         findings.stuck = stuck.into_iter().take(MOST_NAMED).cloned().collect();
         findings
@@ -141,8 +141,8 @@ impl Findings {
                 ("node", stay.node.as_str()),
                 ("nodepool", &stay.pool),
                 ("cause", stay.cause.name()),
-                ("reason", stay.hindrance.kind()),
-                ("pod", stay.hindrance.pod().map_or("", |pod| pod.as_str())),
+                ("reason", stay.reason.kind()),
+                ("pod", stay.reason.pod().map_or("", |pod| pod.as_str())),
             ];
             samples.add(labels, stay.since.unwrap_or_else(clock::now).as_second() as f64);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use dovetail_api::conditions::DISRUPTION_REASON;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
-use dovetail_planner::disruption::{WayBack, unsign};
+use dovetail_planner::disruption::{Rollback, remove_replaces};
 use dovetail_planner::lifecycle;
 use dovetail_planner::provisioning::Booking;
 use k8s_openapi::api::core::v1::Node;
@@ -94,22 +94,25 @@ pub(super) async fn lift<P: Provider>(
     let mut turn = launches::turn(context).await?;
     turn.expect_changes();
     let types = instance_types(context).await;
-    let way_back = {
+    let rollback = {
         let state = context.state();
-        WayBack::of(claim, state.moves.retiring(), &state.cluster, &types, clock::now())
+        Rollback::of(claim, state.moves.retiring(), &state.cluster, &types, clock::now())
     };
-    match way_back {
-        WayBack::Beside(replacements) => {
+    match rollback {
+        Rollback::KeepBoth(replacements) => {
             for replacement in replacements {
-                edit_claim(context, &replacement, |replacement| unsign(replacement, claim)).await?;
+                edit_claim(context, &replacement, |replacement| {
+                    remove_replaces(replacement, claim)
+                })
+                .await?;
             }
         }
-        WayBack::InPlaceOf(replacements) => {
+        Rollback::DeleteReplacements(replacements) => {
             for replacement in replacements {
                 discard(context, &replacement).await?;
             }
         }
-        WayBack::Closed => return discard(context, claim).await.map(|()| false),
+        Rollback::DeleteOriginal => return discard(context, claim).await.map(|()| false),
         _ => {}
     }
     edit_node(context, node, lifecycle::return_to_service).await?;

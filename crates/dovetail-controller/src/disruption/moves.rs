@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dovetail_planner::cluster::{Cluster, Shape};
-use dovetail_planner::disruption::{Cause, Move, Setbacks};
+use dovetail_planner::disruption::{Cause, Move, MoveBackoff};
 use tokio::time::Instant;
 
 /// A move whose replacements are this late no longer keeps others from starting.
@@ -15,7 +15,7 @@ const LATE: Duration = Duration::from_mins(3);
 pub(crate) struct Moves {
     under_way: BTreeMap<u64, UnderWay>,
     started: u64,
-    pub(super) setbacks: Setbacks,
+    pub(super) setbacks: MoveBackoff,
     /// Held by the one move that may hold nodes and evict.
     pub(super) floor: Arc<tokio::sync::Mutex<()>>,
 }

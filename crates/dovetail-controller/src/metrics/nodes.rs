@@ -50,13 +50,11 @@ impl Load {
         let mut overhead = sizes(&node, |status| &status.capacity);
         overhead -= &allocatable;
         let (mut pods, mut daemons) = (Demand::default(), Demand::default());
-        for pod in state.pods.on(&node.name_any()) {
-            let vitals = state.pods.vitals(pod.full_name());
-            let Some(vitals) = vitals.filter(|vitals| !vitals.has_finished()) else { continue };
-            for total in [Some(&mut pods), vitals.is_daemon.then_some(&mut daemons)] {
+        for pod in state.cluster.pods_on(&node.name_any()) {
+            for total in [Some(&mut pods), pod.is_daemon().then_some(&mut daemons)] {
                 let Some(total) = total else { continue };
                 total.requests += pod.requests();
-                total.limits += &vitals.limits;
+                total.limits += pod.limits();
             }
         }
         let managed = !state.claims.of_machine(lifecycle::provider_id(&node)).is_empty();

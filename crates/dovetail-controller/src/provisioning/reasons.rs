@@ -29,7 +29,7 @@ pub(super) fn explain<P: Provider>(
     let state = context.state();
     for unplanned in decision.unplanned().iter().filter(|unplanned| !unplanned.reason.is_silent()) {
         let reason = unplanned.reason.to_string();
-        for pod in unplanned.pods.iter().filter_map(|name| state.pods.get(name)) {
+        for pod in unplanned.pods.iter().filter_map(|name| state.cluster.pod(name)) {
             if let Some(until) = paused.get(&pod.shape()) {
                 let message = format!(
                     "nodes launched for pods like this one keep failing to take them; no more \
@@ -47,8 +47,11 @@ pub(super) fn explain<P: Provider>(
 pub(super) fn announce<P: Provider>(context: &Context<P>, pods: &[PodName], claim: &NodeClaim) {
     let (state, name) = (context.state(), claim.name_any());
     // Pods of one shape are interchangeable, so one event for each shape says all that is known.
-    let shapes: BTreeMap<_, _> =
-        pods.iter().filter_map(|name| state.pods.get(name)).map(|pod| (pod.shape(), pod)).collect();
+    let shapes: BTreeMap<_, _> = pods
+        .iter()
+        .filter_map(|name| state.cluster.pod(name))
+        .map(|pod| (pod.shape(), pod))
+        .collect();
     for pod in shapes.into_values() {
         let message = format!("nodeclaim/{name} is being launched for pods like this one");
         context.events.normal(about_pod(pod), "Nominated", message);
@@ -58,7 +61,7 @@ pub(super) fn announce<P: Provider>(context: &Context<P>, pods: &[PodName], clai
 /// Tells pods why the node that was planned for them is not launched.
 pub(super) fn refuse<P: Provider>(context: &Context<P>, pods: &[PodName], why: impl ToString) {
     let (state, message) = (context.state(), why.to_string());
-    for pod in pods.iter().filter_map(|name| state.pods.get(name)) {
+    for pod in pods.iter().filter_map(|name| state.cluster.pod(name)) {
         context.events.warning(about_pod(pod), "FailedScheduling", &message);
     }
 }
@@ -78,7 +81,7 @@ impl Overlooked {
             if claim.is_some_and(|claim| Booking::of(&claim).is_some()) {
                 continue;
             }
-            let pods = node.pods.iter().filter_map(|name| state.pods.get(name));
+            let pods = node.pods.iter().filter_map(|name| state.cluster.pod(name));
             for pod in pods.filter(|pod| pod.is_provisionable()) {
                 let since = earlier.get(pod.uid()).copied().unwrap_or_else(Instant::now);
                 self.0.insert(pod.uid().into(), since);

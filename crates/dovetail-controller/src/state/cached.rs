@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
-use dovetail_planner::cluster::PodName;
-use dovetail_planner::lifecycle::{self, PodSummary};
+use dovetail_planner::cluster::{PodName, PodRecord};
+use dovetail_planner::lifecycle;
 use dovetail_planner::provisioning::Booking;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
@@ -15,8 +15,7 @@ use kube::core::error_boundary::InvalidObject;
 
 use super::State;
 use crate::api::Kind;
-use crate::clock;
-use crate::metrics::{self, Vitals};
+use crate::{clock, metrics};
 
 /// A kind that the controller watches. The namespace of a cluster-scoped object is empty.
 pub(crate) trait Cached: Kind {
@@ -30,17 +29,20 @@ pub(crate) trait Cached: Kind {
 
 impl Cached for Pod {
     fn store(self, state: &mut State) {
+        let name = PodName::of(&self);
+        let old = state.cluster.pod(&name).cloned();
         state.cluster.upsert(&self);
-        let pod = PodSummary::new(&self, &state.cluster);
-        let (old, vitals) = state.pods.remove(pod.full_name()).unzip();
-        state.note_pod_change(old.as_ref(), Some(&pod));
-        state.pods.insert(pod, Vitals::of(&self, vitals.as_ref(), state.leads));
+        let new = state.cluster.pod(&name).cloned();
+        if let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|_| state.leads) {
+            metrics::pod_changed(old, new);
+        }
+        state.note_pod_change(old.as_deref(), new.as_deref());
     }
 
     fn forget(state: &mut State, namespace: &str, name: &str) {
+        let old = state.cluster.pod(&PodName::new(namespace, name)).cloned();
         state.cluster.remove_named::<Self>(namespace, name);
-        let (old, _) = state.pods.remove(&PodName::new(namespace, name)).unzip();
-        state.note_pod_change(old.as_ref(), None);
+        state.note_pod_change(old.as_deref(), None);
     }
 }
 
@@ -211,11 +213,11 @@ planner_input!(
 );
 
 impl State {
-    fn note_pod_change(&mut self, old: Option<&PodSummary>, new: Option<&PodSummary>) {
+    fn note_pod_change(&mut self, old: Option<&PodRecord>, new: Option<&PodRecord>) {
         if old == new {
             return;
         }
-        let is_pending = |pod: Option<&PodSummary>| pod.is_some_and(PodSummary::is_provisionable);
+        let is_pending = |pod: Option<&PodRecord>| pod.is_some_and(PodRecord::is_provisionable);
         if is_pending(new) && !is_pending(old) {
             self.wakers.arrival.notify_one();
         }
@@ -223,7 +225,7 @@ impl State {
 
         // A pod that is first seen already bound was listed at start-up, and is no news.
         let came_or_went = old.is_some_and(|old| workload_node(old) != new.and_then(workload_node));
-        let node = old.into_iter().chain(new).find_map(PodSummary::node);
+        let node = old.into_iter().chain(new).find_map(PodRecord::node);
         if let Some(node) = node.and_then(|name| self.nodes.get(name)) {
             if came_or_went {
                 self.pod_events.insert(node.name_any(), clock::now());
@@ -239,6 +241,6 @@ impl State {
     }
 }
 
-fn workload_node(pod: &PodSummary) -> Option<&str> {
+fn workload_node(pod: &PodRecord) -> Option<&str> {
     pod.node().filter(|_| pod.is_workload())
 }

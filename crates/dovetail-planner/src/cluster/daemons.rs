@@ -73,7 +73,7 @@ impl Daemons {
         let Owner::DaemonSet(name) = &pod.owner else { return };
         let newest = self.sets.get(name).and_then(|set| set.newest_pod.as_ref());
         let age = |pod: &PodRecord| (pod.created, pod.name.clone());
-        if !pod.terminating && newest.is_none_or(|newest| age(newest) <= age(pod)) {
+        if !pod.is_terminating() && newest.is_none_or(|newest| age(newest) <= age(pod)) {
             self.update(Arc::clone(name), |set| set.newest_pod = Some(Arc::clone(pod)));
         }
     }

@@ -2,71 +2,89 @@
 
 use std::hash::BuildHasher;
 
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use dovetail_api::{GoDuration, annotations, taints};
+use dovetail_requirements::{Effect, Taint};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use rustc_hash::FxBuildHasher;
 
-use crate::lifecycle::annotation;
-use crate::lifecycle::pod::{Protection, protection, tolerates_disruption};
+use super::workloads::{controller, revision};
+use super::{RELEASED_LABEL, read_toleration};
+use crate::lifecycle::{after, annotation};
 
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
+const DEFAULT_GRACE_SECONDS: i64 = 30;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Eviction {
     /// When do-not-disrupt ends, in seconds since 1970.
     protected_until: i64,
+    pub has_invalid_protection: bool,
+    grace_seconds: i64,
     /// How much an eviction hurts, from zero to ten. It is one for most pods.
     pub cost: f32,
+    pub is_critical: bool,
     /// Whether the pod tolerates the taint of a node that is being disrupted.
     pub follows_node: bool,
-    pub release: Option<Release>,
-}
-
-/// Fingerprints of a Deployment or StatefulSet, and of one version of its template.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Release {
-    pub workload: u64,
-    pub version: u32,
+    /// Whether it is one replica of something that keeps running, and so loses no work.
+    pub is_replica: bool,
+    pub is_safe_to_evict: bool,
+    /// Whether a move has taken it from its ReplicaSet, to start its successor first.
+    pub is_released: bool,
+    /// A fingerprint of the version of its workload's template.
+    pub revision: Option<u32>,
 }
 
 impl Eviction {
     pub(super) fn of(pod: &Pod) -> Self {
+        let spec = pod.spec.as_ref();
         let deletion_cost = annotation(&pod.metadata, DELETION_COST).and_then(|t| t.parse().ok());
-        let priority = pod.spec.as_ref().and_then(|spec| spec.priority);
+        let priority = spec.and_then(|spec| spec.priority);
         let scaled = |amount: Option<i32>, bits| f64::from(amount.unwrap_or(0)) / 2_f64.powi(bits);
+        let class = spec.and_then(|spec| spec.priority_class_name.as_deref());
+        let grace = spec.and_then(|spec| spec.termination_grace_period_seconds);
+        let restart_policy = spec.and_then(|spec| spec.restart_policy.as_deref());
+        let protection = annotation(&pod.metadata, annotations::DO_NOT_DISRUPT);
+        let protected_until = protection.and_then(|text| protected_until(text, pod));
         Self {
-            protected_until: match protection(pod) {
-                Protection::Until(end) => end.as_second(),
-                Protection::Absent | Protection::Invalid => i64::MIN,
-            },
+            protected_until: protected_until.map_or(i64::MIN, Timestamp::as_second),
+            has_invalid_protection: protection.is_some() && protected_until.is_none(),
+            grace_seconds: grace.unwrap_or(DEFAULT_GRACE_SECONDS).max(0),
             cost: (1.0 + scaled(deletion_cost, 27) + scaled(priority, 25)).clamp(0.0, 10.0) as f32,
-            follows_node: pod.spec.as_ref().is_some_and(tolerates_disruption),
-            release: Release::of(pod),
+            is_critical: class.is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
+            follows_node: spec.is_some_and(tolerates_disruption),
+            is_replica: controller(pod).is_some_and(|owner| owner.kind != "Job")
+                && !matches!(restart_policy, Some("Never" | "OnFailure")),
+            is_safe_to_evict: annotation(&pod.metadata, SAFE_TO_EVICT) == Some("true"),
+            is_released: pod.metadata.labels.iter().any(|it| it.contains_key(RELEASED_LABEL)),
+            revision: revision(pod).map(|(_, hash)| FxBuildHasher.hash_one(hash) as u32),
         }
     }
 
-    pub(crate) fn is_protected(&self, now: Timestamp) -> bool {
+    pub(super) fn is_protected(&self, now: Timestamp) -> bool {
         now.as_second() < self.protected_until
+    }
+
+    /// How long the pod is given to shut down.
+    pub(crate) fn grace(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.grace_seconds)
     }
 }
 
-impl Release {
-    fn of(pod: &Pod) -> Option<Self> {
-        let labels = pod.metadata.labels.as_ref()?;
-        pod.metadata.owner_references.iter().flatten().find_map(|owner| {
-            let (name, version) = match owner.kind.as_str() {
-                "StatefulSet" => (owner.name.as_str(), labels.get("controller-revision-hash")?),
-                "ReplicaSet" => {
-                    let keys = ["pod-template-hash", "rollouts-pod-template-hash"];
-                    let version = keys.into_iter().find_map(|key| labels.get(key))?;
-                    (owner.name.strip_suffix(version.as_str())?, version)
-                }
-                _ => return None,
-            };
-            Some(Self {
-                workload: FxBuildHasher.hash_one((&pod.metadata.namespace, &owner.kind, name)),
-                version: FxBuildHasher.hash_one(version) as u32,
-            })
-        })
+fn tolerates_disruption(spec: &PodSpec) -> bool {
+    let disrupted = Taint::new(taints::DISRUPTED, "", Effect::NoSchedule);
+    let mut tolerations = spec.tolerations.iter().flatten().flat_map(read_toleration);
+    tolerations.any(|toleration| toleration.tolerates(&disrupted))
+}
+
+/// When a do-not-disrupt of this value ends, unless the value is invalid.
+fn protected_until(value: &str, pod: &Pod) -> Option<Timestamp> {
+    if value == "true" {
+        return Some(Timestamp::MAX);
     }
+    let span = value.parse::<GoDuration>().ok()?.signed();
+    let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref());
+    span.is_positive().then(|| started.map_or(Timestamp::MAX, |start| after(start.0, span)))
 }

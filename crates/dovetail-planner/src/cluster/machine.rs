@@ -2,8 +2,8 @@
 //!
 //! A name never joins them, because a new machine can reuse the name of a dead one.
 
+mod disruption_status;
 mod records;
-mod tenure;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

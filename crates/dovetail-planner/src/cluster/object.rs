@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use dovetail_api::{NodeClaim, NodePool};
 use k8s_openapi::Metadata;
-use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Cluster, PodName};
+use super::{Cluster, PodName, Workload};
 
-/// A kind that a [`Cluster`] takes in: Pod, Node, NodeClaim, NodePool, DaemonSet, Namespace,
-/// PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode or PodDisruptionBudget.
-/// No other can implement this.
+/// A kind that a [`Cluster`] takes in: Pod, Node, NodeClaim, NodePool, DaemonSet, Deployment,
+/// StatefulSet, Namespace, PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode or
+/// PodDisruptionBudget. No other can implement this.
 pub trait Object: Stored {}
 
 impl<K: Stored> Object for K {}
@@ -109,6 +109,25 @@ impl Stored for DaemonSet {
         cluster.daemons.remove(&identity.key());
     }
 }
+
+macro_rules! scaled_workload {
+    ($($kind:ident),*) => {$(
+        impl Stored for $kind {
+            fn store(&self, cluster: &mut Cluster) {
+                let Identity { namespace, name, .. } = Identity::of(&self.metadata);
+                let workload = Workload::new(namespace, stringify!($kind), name);
+                Arc::make_mut(&mut cluster.scales).insert(workload, self.into());
+            }
+
+            fn forget(cluster: &mut Cluster, Identity { namespace, name, .. }: Identity<'_>) {
+                let workload = Workload::new(namespace, stringify!($kind), name);
+                Arc::make_mut(&mut cluster.scales).remove(&workload);
+            }
+        }
+    )*};
+}
+
+scaled_workload!(Deployment, StatefulSet);
 
 impl Stored for PodDisruptionBudget {
     fn store(&self, cluster: &mut Cluster) {

@@ -1,121 +1,23 @@
-//! The pods that take room or want it, indexed by where they are.
+//! The cluster's pods, indexed by where they are and what they belong to.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dovetail_resources::{Resources, resized_pod_requests};
+use dovetail_resources::resized_pod_requests;
 use dovetail_solver::Labels;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::eviction::Eviction;
 use super::interner::Interner;
 use super::object::Identity;
+use super::pod::Details;
 use super::storage::VolumeSource;
-use super::{Machine, Occupancy, PodName, Profile, Shape};
+use super::{Occupancy, PodName, PodRecord, Profile, Workload};
 
-/// Whether a pod calls for a new node: the scheduler has found none for it, it is not about to
-/// preempt its way onto one, and it does not belong to a DaemonSet or a Node.
-pub fn is_provisionable(pod: &Pod) -> bool {
-    Progress::of(pod) == Progress::Unschedulable
-        && Owner::of(pod).can_move()
-        && pod.metadata.deletion_timestamp.is_none()
-}
-
-/// What is kept of a pod that has not finished.
-#[derive(Clone, Debug)]
-pub(crate) struct PodRecord {
-    pub name: PodName,
-    pub shape: Shape,
-    pub profile: Arc<Profile>,
-    pub labels: Arc<Labels>,
-    pub volumes: Arc<[VolumeSource]>,
-    pub owner: Owner,
-    pub progress: Progress,
-    pub ready: bool,
-    pub terminating: bool,
-    pub created: Option<Timestamp>,
-    pub eviction: Eviction,
-}
-
-/// How far the scheduler has come with a pod.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Progress {
-    Gated,
-    Untried,
-    Unschedulable,
-    /// The scheduler is making room on this node, and keeps it for the pod.
-    Nominated(Arc<str>),
-    Bound(Arc<str>),
-    Finished,
-}
-
-/// The kinds of owner that change how a pod is planned for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Owner {
-    /// The set's `namespace/name`.
-    DaemonSet(Arc<str>),
-    Node,
-    StatefulSet,
-    Other,
-}
-
-impl Progress {
-    fn of(pod: &Pod) -> Self {
-        let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
-        let named =
-            |name: &Option<String>| name.as_deref().filter(|n| !n.is_empty()).map(Arc::from);
-        let mut conditions =
-            status.into_iter().flat_map(|status| status.conditions.iter().flatten());
-        if matches!(status.and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
-        {
-            Self::Finished
-        } else if let Some(node) = spec.and_then(|spec| named(&spec.node_name)) {
-            Self::Bound(node)
-        } else if let Some(node) = status.and_then(|status| named(&status.nominated_node_name)) {
-            Self::Nominated(node)
-        } else if spec.is_some_and(|spec| spec.scheduling_gates.iter().flatten().next().is_some()) {
-            Self::Gated
-        } else if conditions
-            .any(|c| c.type_ == "PodScheduled" && c.reason.as_deref() == Some("Unschedulable"))
-        {
-            Self::Unschedulable
-        } else {
-            Self::Untried
-        }
-    }
-
-    fn node(&self) -> Option<&Arc<str>> {
-        match self {
-            Self::Nominated(node) | Self::Bound(node) => Some(node),
-            _ => None,
-        }
-    }
-}
-
-impl Owner {
-    fn of(pod: &Pod) -> Self {
-        let mut owners = pod.metadata.owner_references.iter().flatten();
-        let known =
-            owners.find_map(|owner| match (owner.api_version.as_str(), owner.kind.as_str()) {
-                ("apps/v1", "DaemonSet") => {
-                    let set = Identity { name: &owner.name, ..Identity::of(&pod.metadata) };
-                    Some(Self::DaemonSet(set.key().into()))
-                }
-                ("apps/v1", "StatefulSet") => Some(Self::StatefulSet),
-                ("v1", "Node") => Some(Self::Node),
-                _ => None,
-            });
-        known.unwrap_or(Self::Other)
-    }
-
-    /// Whether the pod, or its successor, could run on another node.
-    pub(crate) fn can_move(&self) -> bool {
-        matches!(self, Self::StatefulSet | Self::Other)
-    }
-}
+/// Mostly in order of arrival, which is quicker to read through and to sort than a hash's order.
+type PodSet = IndexMap<PodName, Arc<PodRecord>, FxBuildHasher>;
 
 /// A pod that names a claim. The one with the best right to a `ReadWriteOncePod` claim sorts first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,28 +29,17 @@ pub(super) struct ClaimUser {
 }
 
 impl PodRecord {
-    /// Whether the pod's requests, selectors and tolerations allow a machine with this much room.
-    pub(crate) fn fits(&self, machine: Machine<'_>, free: &Resources) -> bool {
-        let pod = &self.profile.base;
-        pod.requests().fits_in(free) && pod.accepts_node(&machine.labels(), &machine.taints())
-    }
-
-    /// Whether the pod would need another node if its own went away.
-    pub(crate) fn is_workload(&self) -> bool {
-        self.owner.can_move() && !self.terminating
-    }
-
     fn as_claim_user(&self) -> ClaimUser {
         ClaimUser {
-            terminating: self.terminating,
-            is_waiting: !matches!(self.progress, Progress::Bound(_)),
+            terminating: self.is_terminating(),
+            is_waiting: self.node().is_none(),
             created: self.created,
             name: self.name.clone(),
         }
     }
 
     /// The `namespace/name` of each PersistentVolumeClaim that the pod names.
-    fn claims(&self) -> impl Iterator<Item = String> {
+    pub(super) fn claims(&self) -> impl Iterator<Item = String> {
         let names = self.volumes.iter().filter_map(VolumeSource::named_claim);
         names.map(|name| format!("{}/{name}", self.name.namespace()))
     }
@@ -156,14 +47,18 @@ impl PodRecord {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pods {
-    all: FxHashMap<PodName, Arc<PodRecord>>,
-    /// Mostly in order of arrival, which is quicker to read through and to sort than a hash's order.
-    waiting: IndexMap<PodName, Arc<PodRecord>, FxBuildHasher>,
+    unfinished: FxHashMap<PodName, Arc<PodRecord>>,
+    /// These take no room, so they are in no index and no decision reads them.
+    pub(super) finished: Arc<FxHashMap<PodName, Arc<PodRecord>>>,
+    waiting: PodSet,
     /// Kubernetes itself ties a pod to its node by name alone.
     by_node: FxHashMap<Arc<str>, Arc<Occupancy>>,
     by_claim: FxHashMap<Arc<str>, Arc<BTreeSet<ClaimUser>>>,
+    by_workload: FxHashMap<Workload, Arc<PodSet>>,
+    released: BTreeSet<PodName>,
     profiles: Interner<Profile>,
     labels: Interner<Labels>,
+    details: Interner<Details>,
 }
 
 impl Pods {
@@ -175,57 +70,73 @@ impl Pods {
         let namespace = Identity::of(&template.metadata).namespace;
         let names: Vec<_> =
             names.into_iter().map(|name| PodName::new(namespace, name.as_ref())).collect();
-        let progress = Progress::of(template);
-        if names.is_empty() || progress == Progress::Finished {
-            return names.iter().for_each(|name| self.remove(name));
+        if names.is_empty() {
+            return;
         }
-
-        let (no_spec, no_status) = (PodSpec::default(), PodStatus::default());
-        let spec = template.spec.as_ref().unwrap_or(&no_spec);
-        let status = template.status.as_ref().unwrap_or(&no_status);
-        let labels = template.metadata.labels.clone().unwrap_or_default();
-        let profile = Profile::new(namespace, &labels, spec, resized_pod_requests(spec, status));
-        let profile = self.profiles.acquire(profile, names.len());
-        let labels = self.labels.acquire(labels, names.len());
-        let volumes = VolumeSource::all(spec);
-        let volumes: Arc<[_]> = if volumes.is_empty() { Arc::default() } else { volumes.into() };
-        let (shape, owner) = (Shape::of_template(template, &volumes), Owner::of(template));
-        let ready =
-            status.conditions.iter().flatten().any(|c| c.type_ == "Ready" && c.status == "True");
-        let eviction = Eviction::of(template);
+        let details = self.details.acquire(Details::of(template), names.len());
+        let mut record = PodRecord::new(template, Arc::default(), Arc::default(), details);
+        if !record.has_finished() {
+            let (no_spec, no_status) = (PodSpec::default(), PodStatus::default());
+            let spec = template.spec.as_ref().unwrap_or(&no_spec);
+            let requests =
+                resized_pod_requests(spec, template.status.as_ref().unwrap_or(&no_status));
+            let labels = template.metadata.labels.clone().unwrap_or_default();
+            let profile = Profile::new(namespace, &labels, spec, requests);
+            record.profile = self.profiles.acquire(profile, names.len());
+            record.labels = self.labels.acquire(labels, names.len());
+        }
+        // Replicas share the index's copy of their workload's name.
+        if let Some((shared, _)) =
+            record.workload.as_ref().and_then(|own| self.by_workload.get_key_value(own))
+        {
+            record.workload = Some(shared.clone());
+        }
         for name in names {
-            self.remove(&name);
-            self.index(Arc::new(PodRecord {
-                shape: shape.of_replica(name.name(), &volumes),
-                name,
-                profile: Arc::clone(&profile),
-                labels: Arc::clone(&labels),
-                volumes: Arc::clone(&volumes),
-                owner: owner.clone(),
-                progress: progress.clone(),
-                ready,
-                terminating: template.metadata.deletion_timestamp.is_some(),
-                created: template.metadata.creation_timestamp.as_ref().map(|time| time.0),
-                eviction,
-            }));
+            let mut replica = record.clone();
+            let was_starting = self.remove(&name).is_some_and(|old| old.starting);
+            replica.starting |= was_starting && !replica.ready;
+            replica.shape = record.shape.of_replica(name.name(), &record.volumes);
+            replica.name = name;
+            self.index(Arc::new(replica));
         }
     }
 
     fn index(&mut self, record: Arc<PodRecord>) {
+        let name = record.name.clone();
+        if record.has_finished() {
+            Arc::make_mut(&mut self.finished).insert(name, record);
+            return;
+        }
         match record.progress.node() {
             Some(node) => Arc::make_mut(self.by_node.entry(Arc::clone(node)).or_default())
                 .add(Arc::clone(&record)),
-            None => drop(self.waiting.insert(record.name.clone(), Arc::clone(&record))),
+            None => drop(self.waiting.insert(name.clone(), Arc::clone(&record))),
         }
         for claim in record.claims() {
             let users = self.by_claim.entry(claim.into()).or_default();
             Arc::make_mut(users).insert(record.as_claim_user());
         }
-        self.all.insert(record.name.clone(), record);
+        if let Some(workload) = &record.workload {
+            let replicas = self.by_workload.entry(workload.clone()).or_default();
+            Arc::make_mut(replicas).insert(name.clone(), Arc::clone(&record));
+        }
+        if record.eviction.is_released {
+            self.released.insert(name.clone());
+        }
+        self.unfinished.insert(name, record);
     }
 
-    pub(super) fn remove(&mut self, name: &PodName) {
-        let Some(record) = self.all.remove(name) else { return };
+    pub(super) fn remove(&mut self, name: &PodName) -> Option<Arc<PodRecord>> {
+        let record = match self.finished.contains_key(name) {
+            true => Arc::make_mut(&mut self.finished).remove(name)?,
+            false => self.unindex(name)?,
+        };
+        self.details.release(&record.details);
+        Some(record)
+    }
+
+    fn unindex(&mut self, name: &PodName) -> Option<Arc<PodRecord>> {
+        let record = self.unfinished.remove(name)?;
         match record.progress.node() {
             Some(node) => {
                 let rest = self.by_node.remove(node).unwrap_or_default().without(&record);
@@ -242,17 +153,27 @@ impl Pods {
                 self.by_claim.insert(claim.into(), users);
             }
         }
+        if let Some(workload) = &record.workload
+            && let Some(replicas) = self.by_workload.get_mut(workload)
+            && Arc::make_mut(replicas).swap_remove(name).is_some()
+            && replicas.is_empty()
+        {
+            self.by_workload.remove(workload);
+        }
+        self.released.remove(name);
         self.profiles.release(&record.profile);
         self.labels.release(&record.labels);
+        Some(record)
     }
 
+    /// A pod that has not finished.
     pub(crate) fn get(&self, name: &PodName) -> Option<&Arc<PodRecord>> {
-        self.all.get(name)
+        self.unfinished.get(name)
     }
 
-    /// Every pod, in no particular order.
+    /// Every pod that has not finished, in no particular order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
-        self.all.values()
+        self.unfinished.values()
     }
 
     /// The pods with no node, in no particular order.
@@ -262,6 +183,19 @@ impl Pods {
 
     pub(crate) fn on_node(&self, name: &str) -> &Occupancy {
         self.by_node.get(name).map_or(Occupancy::EMPTY, Arc::as_ref)
+    }
+
+    /// A workload's pods, those that are terminating included.
+    pub(crate) fn of_workload<'a>(
+        &'a self,
+        workload: &Workload,
+    ) -> impl Iterator<Item = &'a Arc<PodRecord>> + Clone + use<'a> {
+        self.by_workload.get(workload).into_iter().flat_map(|replicas| replicas.values())
+    }
+
+    /// The pods that a move has taken from their ReplicaSets.
+    pub(crate) fn released(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
+        self.released.iter().filter_map(|name| self.get(name))
     }
 
     /// The pods that name a PersistentVolumeClaim, given as `namespace/name`.
@@ -282,22 +216,26 @@ mod tests {
 
     use super::*;
 
-    fn replica(node: &str) -> Pod {
+    fn replica(node: &str, phase: &str) -> Pod {
         let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
         let spec = json!({"containers": [], "nodeName": node, "volumes": [volume]});
-        from_value(json!({"metadata": {"labels": {"app": "web"}}, "spec": spec})).unwrap()
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a"});
+        let metadata = json!({"labels": {"app": "web"}, "ownerReferences": [owner]});
+        from_value(json!({"metadata": metadata, "spec": spec, "status": {"phase": phase}})).unwrap()
     }
 
     #[test]
     fn replicas_share_one_profile_and_leave_nothing_behind() {
         let mut pods = Pods::default();
-        pods.insert(&replica(""), ["a", "b", "b"]);
-        pods.insert(&replica("node"), ["b", "c"]);
+        pods.insert(&replica("", "Pending"), ["a", "b", "b"]);
+        pods.insert(&replica("node", "Running"), ["b", "c", "d"]);
+        pods.insert(&replica("node", "Failed"), ["d"]);
         assert_eq!((pods.profiles().count(), pods.labels.values().count()), (1, 1));
         assert_eq!((pods.waiting().count(), pods.on_node("node").pods.len()), (1, 2));
         assert_eq!(pods.using_claim("default/data").len(), 3);
+        assert_eq!(pods.of_workload(&Workload::new("default", "ReplicaSet", "a")).count(), 3);
 
-        for name in ["a", "b", "c"] {
+        for name in ["d", "a", "b", "c"] {
             assert_eq!(pods.profiles().count(), 1);
             pods.remove(&PodName::new("default", name));
         }

@@ -57,7 +57,7 @@ impl Sizes {
         else {
             return;
         };
-        let class = self.classes.entry(claim.class.clone()).or_default();
+        let class = self.classes.entry(claim.class.name.clone()).or_default();
         let sighting = class.of(claim.class_revision.as_ref(), claim.created).and_then(|types| {
             types
                 .entry(instance_type.to_owned())

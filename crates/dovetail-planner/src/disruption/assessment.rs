@@ -4,8 +4,8 @@ use dovetail_api::{Conditioned, DisruptionReason, NodeClaim};
 use dovetail_solver::Decimal;
 use jiff::Timestamp;
 
-use super::member::{Member, Verdict};
-use super::{BLOCKED_CONDITION, Cause, Hindrance, Move};
+use super::candidate::{Candidate, Verdict};
+use super::{BLOCKED_CONDITION, BlockedReason, Cause, Move};
 
 /// The moves to make, and why every other node of a pool stays.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ pub struct Stay {
     /// Why it would go otherwise.
     pub cause: Cause,
     /// What keeps it.
-    pub hindrance: Hindrance,
+    pub reason: BlockedReason,
     /// Since when: as its claim records or, failing that, since it drifted or was deleted.
     pub since: Option<Timestamp>,
 }
@@ -64,19 +64,19 @@ impl Stay {
     /// The reason in one line.
     pub fn message(&self) -> String {
         let state = match self.cause {
-            Cause::Underutilized => return format!("the node stays: {}", self.hindrance),
+            Cause::Underutilized => return format!("the node stays: {}", self.reason),
             Cause::Empty => "is empty",
             Cause::Drifted => "has drifted",
             Cause::Expired => "has expired",
             Cause::DaemonSetDoesNotFit => "has no room for a DaemonSet",
             Cause::Deleted => "is being deleted",
         };
-        format!("the node {state}, but {}", self.hindrance)
+        format!("the node {state}, but {}", self.reason)
     }
 
     /// Writes the reason on the node's claim. Its time moves only when the kind of reason changes.
     pub fn record(&self, claim: &mut NodeClaim, now: Timestamp) {
-        let kind = self.hindrance.kind();
+        let kind = self.reason.kind();
         if claim.condition(BLOCKED_CONDITION).is_some_and(|recorded| recorded.reason != kind) {
             claim.clear_condition(BLOCKED_CONDITION);
         }
@@ -86,32 +86,32 @@ impl Stay {
 
 impl Assessment {
     pub(super) fn new(
-        members: &[Member<'_>],
+        candidates: &[Candidate<'_>],
         moves: Vec<Move>,
         allowances: Vec<Allowance>,
         next_claims: Vec<NodeClaim>,
     ) -> Self {
-        let stays = members.iter().filter_map(|member| {
-            let Verdict::Stays(hindrance) = &member.verdict else { return None };
-            let tenure = member.machine.claim.map(|claim| &claim.tenure);
-            let recorded = tenure.and_then(|tenure| tenure.blocked.as_ref());
-            let recorded = recorded.filter(|(kind, _)| kind == hindrance.kind());
+        let stays = candidates.iter().filter_map(|candidate| {
+            let Verdict::Stays(reason) = &candidate.verdict else { return None };
+            let status = candidate.machine.claim.map(|claim| &claim.disruption);
+            let recorded = status.and_then(|status| status.blocked.as_ref());
+            let recorded = recorded.filter(|(kind, _)| kind == reason.kind());
             Some(Stay {
-                node: member.machine.name().to_owned(),
-                claim: member.machine.claim.map(|claim| claim.name.to_string()),
-                pool: member.pool.to_owned(),
-                price: member.price,
-                cause: member.cause,
-                hindrance: hindrance.clone(),
-                since: recorded.map(|(_, since)| *since).or(member.worn_since()),
+                node: candidate.machine.name().to_owned(),
+                claim: candidate.machine.claim.map(|claim| claim.name.to_string()),
+                pool: candidate.pool.to_owned(),
+                price: candidate.price,
+                cause: candidate.cause,
+                reason: reason.clone(),
+                since: recorded.map(|(_, since)| *since).or(candidate.due_since()),
             })
         });
-        let misfits = members.iter().filter_map(|member| {
-            let daemon_set = member.misfit?.name.to_string();
-            Some(Misfit { node: member.machine.name().to_owned(), daemon_set })
+        let misfits = candidates.iter().filter_map(|candidate| {
+            let daemon_set = candidate.misfit?.name.to_string();
+            Some(Misfit { node: candidate.machine.name().to_owned(), daemon_set })
         });
-        let staying = members.iter().filter(|member| !member.machine.is_leaving());
-        let hourly_cost = staying.filter_map(|member| member.price).sum();
+        let staying = candidates.iter().filter(|candidate| !candidate.machine.is_leaving());
+        let hourly_cost = staying.filter_map(|candidate| candidate.price).sum();
         Self {
             moves,
             stays: stays.collect(),
@@ -156,7 +156,7 @@ impl Assessment {
     pub fn next_claims(&self) -> Vec<NodeClaim> {
         let Some(next) = self.next_move() else { return Vec::new() };
         let mut claims = self.next_claims.clone();
-        claims.iter_mut().for_each(|claim| next.sign(claim));
+        claims.iter_mut().for_each(|claim| next.set_replaces(claim));
         claims
     }
 }

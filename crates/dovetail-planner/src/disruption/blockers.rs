@@ -6,8 +6,8 @@ use dovetail_solver::Labels;
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Hindrance;
-use crate::cluster::{Budget, Cluster, Owner, PodRecord};
+use super::BlockedReason;
+use crate::cluster::{Budget, Cluster, Owner, PodRecord, Workload};
 use crate::lifecycle::after;
 
 /// A rollout that has made no pod for this long is paused or stuck, and holds no node any more.
@@ -35,54 +35,54 @@ impl<'a> Blockers<'a> {
     }
 
     /// What forbids evicting this pod now.
-    pub(super) fn of_pod(&mut self, pod: &'a PodRecord) -> Option<Hindrance> {
+    pub(super) fn of_pod(&mut self, pod: &'a PodRecord) -> Option<BlockedReason> {
         // Names are read last, since most pods are free to go and a pass asks about them all.
         self.of_real_pod(pod).filter(|_| pod.name.buffer().is_none())
     }
 
-    fn of_real_pod(&mut self, pod: &'a PodRecord) -> Option<Hindrance> {
-        if pod.terminating {
+    fn of_real_pod(&mut self, pod: &'a PodRecord) -> Option<BlockedReason> {
+        if pod.is_terminating() {
             return None;
-        } else if pod.eviction.is_protected(self.now) {
-            return Some(Hindrance::PodProtected(pod.name.clone()));
+        } else if pod.is_protected(self.now) {
+            return Some(BlockedReason::PodProtected(pod.name.clone()));
         } else if pod.owner == Owner::Node || (pod.eviction.follows_node && !pod.is_workload()) {
             return None;
         }
         match self.budgets_of(pod) {
             [] => None,
             [only] => (only.allowed == 0 && only.binds(pod))
-                .then(|| Hindrance::PodBudget(pod.name.clone(), only.name.clone())),
+                .then(|| BlockedReason::PodBudget(pod.name.clone(), only.name.clone())),
             several => {
                 let names = several.iter().map(|budget| budget.name.clone()).collect();
-                Some(Hindrance::SeveralPodBudgets(pod.name.clone(), names))
+                Some(BlockedReason::SeveralPodBudgets(pod.name.clone(), names))
             }
         }
     }
 
     /// The most lasting thing that forbids draining a node. Ties go to the first pod by name.
-    pub(super) fn of_node(&mut self, node: &str) -> Option<Hindrance> {
+    pub(super) fn of_node(&mut self, node: &str) -> Option<BlockedReason> {
         let pods = self.cluster.pods.on_node(node).pods.iter();
-        let passes = |hindrance: &Hindrance| matches!(hindrance, Hindrance::PodBudget(..));
+        let passes = |reason: &BlockedReason| matches!(reason, BlockedReason::PodBudget(..));
         pods.filter_map(|pod| self.of_pod(pod))
             .min_by(|a, b| (passes(a), a.pod()).cmp(&(passes(b), b.pod())))
     }
 }
 
 /// The workloads that run more than one version, and have lately made a pod.
-pub(super) fn rollouts(cluster: &Cluster, now: Timestamp) -> FxHashSet<u64> {
+pub(super) fn rollouts(cluster: &Cluster, now: Timestamp) -> FxHashSet<&Workload> {
     let (mut versions, mut mixed, mut active) =
         <(FxHashMap<_, _>, FxHashSet<_>, FxHashSet<_>)>::default();
     for pod in cluster.pods.iter() {
-        let Some(release) = pod.eviction.release else { continue };
-        match versions.entry(release.workload) {
-            Entry::Vacant(entry) => drop(entry.insert(release.version)),
-            Entry::Occupied(entry) if *entry.get() != release.version => {
-                mixed.extend([release.workload])
-            }
+        let Some((workload, revision)) = pod.workload.as_ref().zip(pod.eviction.revision) else {
+            continue;
+        };
+        match versions.entry(workload) {
+            Entry::Vacant(entry) => drop(entry.insert(revision)),
+            Entry::Occupied(entry) if *entry.get() != revision => mixed.extend([workload]),
             Entry::Occupied(_) => {}
         }
         if pod.created.is_none_or(|created| now < after(created, ROLLOUT_PATIENCE)) {
-            active.insert(release.workload);
+            active.insert(workload);
         }
     }
     &mixed & &active

@@ -5,26 +5,27 @@ use std::collections::BTreeMap;
 use dovetail_api::{Budget, DisruptionReason};
 use jiff::Timestamp;
 
-use super::member::Member;
-use super::{Allowance, Hindrance};
+use super::candidate::Candidate;
+use super::{Allowance, BlockedReason};
 use crate::cluster::Cluster;
 
 const REASONS: [DisruptionReason; 3] =
     [DisruptionReason::Empty, DisruptionReason::Underutilized, DisruptionReason::Drifted];
 
 /// For each pool and each of [`REASONS`], how many more nodes may go.
-pub(super) struct Allowances<'a>(BTreeMap<&'a str, [Result<usize, Hindrance>; 3]>);
+pub(super) struct Allowances<'a>(BTreeMap<&'a str, [Result<usize, BlockedReason>; 3]>);
 
 impl<'a> Allowances<'a> {
-    pub(super) fn new(cluster: &'a Cluster, members: &[Member<'a>], now: Timestamp) -> Self {
+    pub(super) fn new(cluster: &'a Cluster, candidates: &[Candidate<'a>], now: Timestamp) -> Self {
         let mut counts = BTreeMap::<&str, (usize, usize)>::new();
-        for Member { machine, pool, .. } in members {
+        for Candidate { machine, pool, .. } in candidates {
             let (nodes, disrupted) = counts.entry(pool).or_default();
-            if machine.starting().is_none() && !machine.claim.is_some_and(|c| c.tenure.terminating)
+            if machine.starting().is_none()
+                && !machine.claim.is_some_and(|c| c.disruption.terminating)
             {
                 *nodes += 1;
                 let is_unready = machine.node.is_some_and(|node| !node.is_ready());
-                let is_marked = machine.claim.is_some_and(|claim| claim.tenure.disrupted);
+                let is_marked = machine.claim.is_some_and(|claim| claim.disruption.disrupted);
                 *disrupted += usize::from(machine.is_leaving() || is_marked || is_unready);
             }
         }
@@ -36,7 +37,11 @@ impl<'a> Allowances<'a> {
     }
 
     /// How many more may go, which is never zero.
-    pub(super) fn left(&self, pool: &str, reason: DisruptionReason) -> Result<usize, Hindrance> {
+    pub(super) fn left(
+        &self,
+        pool: &str,
+        reason: DisruptionReason,
+    ) -> Result<usize, BlockedReason> {
         let mut of_pool = self.0.get(pool).into_iter().flatten().zip(REASONS);
         let left = of_pool.find(|(_, each)| *each == reason);
         left.map_or(Ok(1), |(left, _)| left.clone())
@@ -61,9 +66,9 @@ pub(super) fn left(
     reason: DisruptionReason,
     (nodes, disrupted): (usize, usize),
     now: Timestamp,
-) -> Result<usize, Hindrance> {
+) -> Result<usize, BlockedReason> {
     let invalid =
-        |error| Hindrance::InvalidBudget(format!("a budget's schedule is invalid: {error}"));
+        |error| BlockedReason::InvalidBudget(format!("a budget's schedule is invalid: {error}"));
     let mut active = Vec::new();
     for budget in budgets {
         let (size, is_active) = (size(budget, nodes)?, budget.is_active(now).map_err(invalid)?);
@@ -71,7 +76,7 @@ pub(super) fn left(
         active.extend((is_active && applies).then_some((size, budget)));
     }
     match active.into_iter().min_by_key(|(size, _)| *size) {
-        Some((size, budget)) if size <= disrupted => Err(Hindrance::Budget(describe(budget))),
+        Some((size, budget)) if size <= disrupted => Err(BlockedReason::Budget(describe(budget))),
         tightest => Ok(tightest.map_or(usize::MAX, |(size, _)| size - disrupted).min(nodes.max(1))),
     }
 }
@@ -83,13 +88,13 @@ fn describe(budget: &Budget) -> String {
     format!("nodes: {}{}", budget.nodes, window.unwrap_or_default())
 }
 
-fn size(budget: &Budget, nodes: usize) -> Result<usize, Hindrance> {
+fn size(budget: &Budget, nodes: usize) -> Result<usize, BlockedReason> {
     let size = match budget.nodes.strip_suffix('%') {
         Some(percent) => percent.parse().map(|percent| nodes.saturating_mul(percent).div_ceil(100)),
         None => budget.nodes.parse(),
     };
     size.map_err(|_| {
-        Hindrance::InvalidBudget(format!(
+        BlockedReason::InvalidBudget(format!(
             "budget nodes {:?} is neither a count nor a percentage",
             budget.nodes
         ))
@@ -103,7 +108,7 @@ mod tests {
     use super::*;
     use crate::lifecycle::fixtures::at;
 
-    fn allowed(budgets: Value, hour: i64) -> Result<usize, Hindrance> {
+    fn allowed(budgets: Value, hour: i64) -> Result<usize, BlockedReason> {
         let budgets: Vec<Budget> = serde_json::from_value(budgets).unwrap();
         left(&budgets, DisruptionReason::Empty, (11, 0), at(hour * 3600))
     }
@@ -121,7 +126,7 @@ mod tests {
     #[test]
     fn a_scheduled_budget_applies_for_its_duration() {
         let office_hours = json!([{"nodes": "0", "schedule": "0 9 * * mon-fri", "duration": "8h"}]);
-        let named = Hindrance::Budget(r#"nodes: 0, for 8h from "0 9 * * mon-fri""#.into());
+        let named = BlockedReason::Budget(r#"nodes: 0, for 8h from "0 9 * * mon-fri""#.into());
         let closed = |hour: &i64| allowed(office_hours.clone(), *hour) == Err(named.clone());
         assert_eq!((0..24).filter(closed).collect::<Vec<_>>(), (9..17).collect::<Vec<_>>());
         assert!(!closed(&(5 * 24 + 10)));

@@ -22,7 +22,7 @@ use self::strays::Strays;
 use self::turns::{Turn, Turns};
 use super::blockers::Blockers;
 use super::recheck::change_of_mind;
-use super::{Hindrance, Move, Retired};
+use super::{BlockedReason, Move, Retired};
 use crate::cluster::{Cluster, PodName, Shape};
 
 /// While no pod can be evicted for this long, no destination is held.
@@ -71,8 +71,9 @@ impl Handover {
         for (position, transfer) in one.transfers.iter().enumerate() {
             let Some(pod) = cluster.pods.get(&transfer.pod) else { continue };
             // These are left to the drain. One that tolerates the taint could bind to the same node.
-            let is_stuck =
-                blockers.of_pod(pod).is_some_and(|why| !matches!(why, Hindrance::PodBudget(..)));
+            let is_stuck = blockers
+                .of_pod(pod)
+                .is_some_and(|why| !matches!(why, BlockedReason::PodBudget(..)));
             if is_stuck || pod.eviction.follows_node {
                 continue;
             }
@@ -251,5 +252,25 @@ impl Handover {
     /// The nodes that must not be deleted after all, each with the reason.
     pub fn spared(&self) -> Vec<(String, String)> {
         self.spared.clone().into_iter().collect()
+    }
+}
+
+impl crate::cluster::PodRecord {
+    pub(super) fn fits(
+        &self,
+        machine: crate::cluster::Machine<'_>,
+        free: &dovetail_resources::Resources,
+    ) -> bool {
+        let pod = &self.profile.base;
+        pod.requests().fits_in(free) && pod.accepts_node(&machine.labels(), &machine.taints())
+    }
+}
+
+impl Cluster {
+    pub(super) fn free_on(
+        &self,
+        machine: crate::cluster::Machine<'_>,
+    ) -> dovetail_resources::Resources {
+        crate::cluster::NodeRoom::of(machine, self).free
     }
 }

@@ -43,7 +43,7 @@ impl Cause {
 
     /// Whether the machine goes whatever its pods say, since its drain has a deadline.
     pub(super) fn overrides_pods(self, machine: Machine<'_>) -> bool {
-        !self.is_saving() && machine.claim.is_some_and(|claim| claim.tenure.has_deadline)
+        !self.is_saving() && machine.claim.is_some_and(|claim| claim.disruption.has_deadline)
     }
 
     /// The reason by which budgets know it.
@@ -80,7 +80,7 @@ impl Move {
     }
 
     /// Takes a node and its pods out of the move.
-    pub fn spare(&mut self, node: &str) {
+    pub fn exclude_node(&mut self, node: &str) {
         self.retired.retain(|retired| retired.node != node);
         self.transfers.retain(|transfer| transfer.from != node);
     }

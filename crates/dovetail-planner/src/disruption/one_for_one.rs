@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use dovetail_api::NodeClaim;
 
-use super::member::{Member, Verdict};
-use super::{Cause, Disruptor, Hindrance, InstanceTypes, Move, Replacement};
+use super::candidate::{Candidate, Verdict};
+use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Move, Replacement};
 use crate::cluster::Cluster;
 use crate::replicas::Census;
 
@@ -15,16 +15,17 @@ pub(super) fn replace(
     settings: &Disruptor,
     cluster: &Cluster,
     instance_types: &InstanceTypes,
-    members: &mut [Member<'_>],
+    candidates: &mut [Candidate<'_>],
 ) -> Vec<(Move, NodeClaim)> {
     let mut by_pool = BTreeMap::<&str, Vec<_>>::new();
-    for member in members.iter_mut().filter(|member| member.is_static()) {
-        match (&member.verdict, member.cause) {
+    for candidate in candidates.iter_mut().filter(|candidate| candidate.is_static()) {
+        match (&candidate.verdict, candidate.cause) {
             (Verdict::MayGo(_), Cause::DaemonSetDoesNotFit) => {
-                member.keep(Hindrance::Policy("a fixed number of replicas, sized for no pod"));
+                candidate
+                    .keep(BlockedReason::Policy("a fixed number of replicas, sized for no pod"));
             }
             (&Verdict::MayGo(budget), _) => {
-                by_pool.entry(member.pool).or_default().push((budget, member));
+                by_pool.entry(candidate.pool).or_default().push((budget, candidate));
             }
             _ => {}
         }
@@ -33,15 +34,15 @@ pub(super) fn replace(
     for (pool, mut worn) in by_pool {
         let (claim, replacement, headroom) = match terms(settings, cluster, instance_types, pool) {
             Ok(terms) => terms,
-            Err(hindrance) => {
-                worn.iter_mut().for_each(|(_, member)| member.keep(hindrance.clone()));
+            Err(reason) => {
+                worn.iter_mut().for_each(|(_, candidate)| candidate.keep(reason.clone()));
                 continue;
             }
         };
-        worn.sort_by_key(|(_, member)| (!member.pods.is_empty(), member.worn_since()));
+        worn.sort_by_key(|(_, candidate)| (!candidate.pods.is_empty(), candidate.due_since()));
         let at_once = worn.iter().map(|(budget, _)| *budget).fold(headroom, usize::min);
         for batch in worn.chunks(at_once.max(1)) {
-            let retired = batch.iter().map(|(_, member)| member.retired()).collect();
+            let retired = batch.iter().map(|(_, candidate)| candidate.retired()).collect();
             let replacements = vec![replacement.clone(); batch.len()];
             let (cause, transfers, rivals) = (batch[0].1.cause, Vec::new(), Vec::new());
             moves.push((Move { cause, retired, replacements, transfers, rivals }, claim.clone()));
@@ -56,18 +57,19 @@ fn terms(
     cluster: &Cluster,
     instance_types: &InstanceTypes,
     name: &str,
-) -> Result<(NodeClaim, Replacement, usize), Hindrance> {
-    let gate_is_off = || Hindrance::PoolUnusable("the StaticCapacity gate is off".to_owned());
+) -> Result<(NodeClaim, Replacement, usize), BlockedReason> {
+    let gate_is_off = || BlockedReason::PoolUnusable("the StaticCapacity gate is off".to_owned());
     let pool = cluster.pool(name).filter(|_| settings.static_pools).ok_or_else(gate_is_off)?;
     let claim = settings.provisioner.blank_claim(pool, instance_types);
-    let claim = claim.map_err(Hindrance::PoolUnusable)?;
+    let claim = claim.map_err(BlockedReason::PoolUnusable)?;
     let census = Census::of(pool, cluster).filter(|census| !census.is_in_flux());
-    let headroom = census.ok_or(Hindrance::Policy("more nodes than replicas for now"))?.headroom;
+    let headroom =
+        census.ok_or(BlockedReason::Policy("more nodes than replicas for now"))?.headroom;
     if headroom == 0 {
-        return Err(Hindrance::Policy("no room under limits.nodes for a replacement"));
+        return Err(BlockedReason::Policy("no room under limits.nodes for a replacement"));
     }
     let choices = dovetail_cloud::choices(&claim, &instance_types[name]);
-    let cheapest = choices.map_err(|error| Hindrance::PoolUnusable(error.to_string()))?[0];
+    let cheapest = choices.map_err(|error| BlockedReason::PoolUnusable(error.to_string()))?[0];
     let replacement = Replacement {
         pool: name.to_owned(),
         instance_type: cheapest.instance_type.name().to_owned(),

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::NodePool;
-use dovetail_resources::Resources;
 use dovetail_solver::Decimal;
 use jiff::Timestamp;
 
 use super::blockers::Blockers;
-use super::judge::policy;
-use super::{Cause, Destination, Hindrance, Move, Retired, budget};
-use crate::cluster::{Cluster, Machine, PodName, Shape};
+use super::eligibility::policy;
+use super::{BlockedReason, Cause, Destination, Move, Retired, budget};
+use crate::cluster::{Cluster, Machine, NodeRoom, PodName, Shape};
 
 impl Destination {
     pub(super) fn machine<'a>(&self, cluster: &'a Cluster) -> Option<Machine<'a>> {
@@ -65,7 +64,7 @@ impl Move {
         }
         // The replacements are paid for whichever nodes go.
         let mut rest = self.clone();
-        spared.iter().for_each(|(node, _)| rest.spare(node));
+        spared.iter().for_each(|(node, _)| rest.exclude_node(node));
         if self.cause == Cause::Underutilized && rest.saving() <= Decimal::ZERO {
             let why = "without the other nodes of its move, nothing would be saved";
             spared.extend(rest.retired.into_iter().map(|one| (one.node, why.to_owned())));
@@ -74,11 +73,11 @@ impl Move {
     }
 
     /// Takes the room that one node's pods need from their destinations, or else none of it.
-    fn take_room<'m>(
+    fn take_room<'m, 'c>(
         &'m self,
         retired: &Retired,
-        cluster: &Cluster,
-        rooms: &mut BTreeMap<&'m Destination, Resources>,
+        cluster: &'c Cluster,
+        rooms: &mut BTreeMap<&'m Destination, NodeRoom<'c>>,
     ) -> Result<(), String> {
         let mut left = rooms.clone();
         for transfer in self.transfers.iter().filter(|transfer| transfer.from == retired.node) {
@@ -90,11 +89,10 @@ impl Move {
             let machine = transfer.to.machine(cluster).filter(|machine| !machine.is_leaving());
             let machine =
                 machine.ok_or_else(|| format!("the node planned for pod {} is gone", pod.name))?;
-            let free = left.entry(&transfer.to).or_insert_with(|| cluster.free_on(machine));
-            if !pod.fits(machine, free) {
+            let room = left.entry(&transfer.to).or_insert_with(|| NodeRoom::of(machine, cluster));
+            if !room.take(pod) {
                 return Err(format!("node {} no longer takes pod {}", machine.name(), pod.name));
             }
-            *free -= pod.profile.base.requests();
         }
         *rooms = left;
         Ok(())
@@ -113,7 +111,7 @@ pub(super) fn change_of_mind<'a>(
     let Some(machine) = machine.filter(|machine| claim(machine) == retired.claim.as_deref()) else {
         return Some("it is gone".to_owned());
     };
-    let has_drifted = machine.claim.is_some_and(|claim| claim.tenure.drifted_since.is_some());
+    let has_drifted = machine.claim.is_some_and(|claim| claim.disruption.drifted_since.is_some());
     if retired.cause == Cause::Drifted && !has_drifted {
         return Some("it is no longer drifted".to_owned());
     }
@@ -123,12 +121,12 @@ pub(super) fn change_of_mind<'a>(
     let by_pool = spec.and_then(|spec| {
         budget::left(&spec.disruption.budgets, retired.cause.budget_reason(), (1, 0), now)
     });
-    let by_node = machine.node.filter(|node| node.protected).map(|_| Hindrance::NodeProtected);
+    let by_node = machine.node.filter(|node| node.protected).map(|_| BlockedReason::NodeProtected);
     // A PodDisruptionBudget that is used up for the moment only slows the drain.
     let by_pod = blockers.of_node(&retired.node).filter(|why| {
-        !matches!(why, Hindrance::PodBudget(..)) && !retired.cause.overrides_pods(machine)
+        !matches!(why, BlockedReason::PodBudget(..)) && !retired.cause.overrides_pods(machine)
     });
-    by_pool.err().or(by_node).or(by_pod).map(|hindrance| hindrance.to_string())
+    by_pool.err().or(by_node).or(by_pod).map(|reason| reason.to_string())
 }
 
 fn newcomer(node: &str, cluster: &Cluster, planned: &BTreeSet<&PodName>) -> Option<String> {

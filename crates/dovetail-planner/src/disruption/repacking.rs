@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use dovetail_api::labels::{CAPACITY_TYPE, ZONE};
 use dovetail_api::{ConsolidationPolicy, NodeClaim};
-use dovetail_solver::repack::{self, Candidate, Fleet};
+use dovetail_solver::repack::{self, Fleet};
 use dovetail_solver::{Decimal, GroupId, NodeId, Target};
 use rustc_hash::FxHashMap;
 
-use super::member::{Member, Verdict};
-use super::{Cause, Destination, Disruptor, Hindrance, InstanceTypes, Move, Replacement, Transfer};
+use super::candidate::{Candidate, Verdict};
+use super::{
+    BlockedReason, Cause, Destination, Disruptor, InstanceTypes, Move, Replacement, Transfer,
+};
 use crate::cluster::{Cluster, Machine, PodRecord};
 use crate::provisioning::{Standing, Survey};
 
@@ -27,45 +29,46 @@ pub(super) fn repack<'a>(
     settings: &Disruptor,
     cluster: &'a Cluster,
     instance_types: &'a InstanceTypes,
-    members: &mut [Member<'a>],
+    candidates: &mut [Candidate<'a>],
     moves: &mut Vec<Move>,
 ) -> Vec<NodeClaim> {
-    if !members.iter().any(|member| member.budget().is_some()) {
+    if !candidates.iter().any(|candidate| candidate.budget().is_some()) {
         return Vec::new();
     }
-    let standings = standings(cluster, members);
+    let standings = standings(cluster, candidates);
     let Survey { problem, nodes, pools, skipped_pools, templates } =
         settings.provisioner.survey(cluster, instance_types, &standings);
 
-    let balance = Balance::of(members);
+    let balance = Balance::of(candidates);
     let mut fleet = Fleet::new(problem);
     let mut pods = FxHashMap::<NodeId, Pods>::default();
-    let mut order: Vec<_> = members.iter_mut().zip(nodes).collect();
-    order.sort_by_key(|(member, _)| (!member.pods.is_empty(), member.worn_since()));
-    for (member, node) in order {
-        let Some(budget) = member.budget() else { continue };
-        match (node.pods, pools.get(member.pool)) {
+    let mut order: Vec<_> = candidates.iter_mut().zip(nodes).collect();
+    order.sort_by_key(|(candidate, _)| (!candidate.pods.is_empty(), candidate.due_since()));
+    for (candidate, node) in order {
+        let Some(budget) = candidate.budget() else { continue };
+        match (node.pods, pools.get(candidate.pool)) {
             (Ok(own), Some(&pool)) => {
                 let mut counts = BTreeMap::<GroupId, u32>::new();
                 own.iter().for_each(|(group, _)| *counts.entry(*group).or_default() += 1);
-                let candidate = Candidate::new(node.id, pool, member.price.unwrap_or_default())
-                    .with_capacity(member.machine.capacity())
-                    .with_interruptible(member.machine.label(CAPACITY_TYPE) == Some("spot"))
-                    .with_min_saving(balance.hurdle(member))
-                    .with_disruption(member.disruption())
-                    .with_budget(budget)
-                    .with_worn(!member.cause.is_saving());
-                let add = |candidate: Candidate, (group, count)| candidate.with_pods(group, count);
-                fleet.add_candidate(counts.into_iter().fold(candidate, add));
+                let entry =
+                    repack::Candidate::new(node.id, pool, candidate.price.unwrap_or_default())
+                        .with_capacity(candidate.machine.capacity())
+                        .with_interruptible(candidate.machine.label(CAPACITY_TYPE) == Some("spot"))
+                        .with_min_saving(balance.hurdle(candidate))
+                        .with_disruption(candidate.disruption())
+                        .with_budget(budget)
+                        .with_worn(!candidate.cause.is_saving());
+                let add = |it: repack::Candidate, (group, count)| it.with_pods(group, count);
+                fleet.add_candidate(counts.into_iter().fold(entry, add));
                 pods.insert(node.id, own);
             }
             (Err((pod, refusal)), _) => {
-                member.keep(Hindrance::Unplaceable(pod, refusal.to_string()));
+                candidate.keep(BlockedReason::Unplaceable(pod, refusal.to_string()));
             }
             (_, None) => {
-                let skipped = skipped_pools.iter().find(|pool| pool.name == member.pool);
+                let skipped = skipped_pools.iter().find(|pool| pool.name == candidate.pool);
                 let reason = skipped.map(|pool| pool.reason.clone()).unwrap_or_default();
-                member.keep(Hindrance::PoolUnusable(reason));
+                candidate.keep(BlockedReason::PoolUnusable(reason));
             }
         }
     }
@@ -75,24 +78,24 @@ pub(super) fn repack<'a>(
         settings.min_saving.into_iter().fold(repacker, repack::Repacker::with_min_saving);
     let repacking = repacker.repack(&fleet);
     for (node, stay) in repacking.stays() {
-        let member = &mut members[node.index()];
-        member.keep(hindrance(stay, member, &pods[node]));
+        let candidate = &mut candidates[node.index()];
+        candidate.keep(reason(stay, candidate, &pods[node]));
     }
 
     let first = moves.len();
     let mut namer =
-        Namer { fleet: &fleet, standings: &standings, members, pods, zones: Vec::new() };
+        Namer { fleet: &fleet, standings: &standings, candidates, pods, zones: Vec::new() };
     moves.extend(repacking.moves().iter().map(|one| namer.name(one)));
     if settings.provisioner.steers()
         && let Some(next) = moves.get_mut(first)
     {
-        next.rivals = rivals(cluster, members, next);
+        next.rivals = rivals(cluster, candidates, next);
     }
     let launches = repacking.moves().iter().take(1).flat_map(repack::Move::launches);
     launches.map(|node| templates.claim(fleet.problem(), node)).collect()
 }
 
-impl Member<'_> {
+impl Candidate<'_> {
     /// The node's budget, if it is for the solver to say whether it goes.
     fn budget(&self) -> Option<usize> {
         match self.verdict {
@@ -104,15 +107,16 @@ impl Member<'_> {
     }
 }
 
-/// The members, in their order, and then every other machine.
-fn standings<'a>(cluster: &'a Cluster, members: &[Member<'a>]) -> Vec<Standing<'a>> {
-    let own = members.iter().map(|member| Standing {
-        machine: member.machine,
-        takes_pods: member.takes_pods,
-        movable: member.budget().map(|_| member.pods.clone()),
+/// The candidates, in their order, and then every other machine.
+fn standings<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<Standing<'a>> {
+    let own = candidates.iter().map(|candidate| Standing {
+        machine: candidate.machine,
+        takes_pods: candidate.takes_pods,
+        movable: candidate.budget().map(|_| candidate.pods.clone()),
     });
     let is_other = |machine: &Machine<'_>| {
-        let position = || members.binary_search_by_key(&machine.name(), |one| one.machine.name());
+        let position =
+            || candidates.binary_search_by_key(&machine.name(), |one| one.machine.name());
         machine.is_or_becomes_node() && (machine.node.is_none() || position().is_err())
     };
     let others = cluster.machines.iter().filter(is_other).map(|machine| Standing {
@@ -123,16 +127,17 @@ fn standings<'a>(cluster: &'a Cluster, members: &[Member<'a>]) -> Vec<Standing<'
     own.chain(others).collect()
 }
 
-fn hindrance(stay: &repack::Stay, member: &Member<'_>, pods: &Pods<'_>) -> Hindrance {
-    let no_saving = |least| Hindrance::NoSaving { price: member.price.unwrap_or_default(), least };
+fn reason(stay: &repack::Stay, candidate: &Candidate<'_>, pods: &Pods<'_>) -> BlockedReason {
+    let no_saving =
+        |least| BlockedReason::NoSaving { price: candidate.price.unwrap_or_default(), least };
     match stay {
         repack::Stay::NoSaving(least) => no_saving(*least),
-        repack::Stay::Destination => Hindrance::Destination,
-        repack::Stay::SpotToSpot => Hindrance::SpotToSpot,
-        repack::Stay::FewTypes => Hindrance::FewTypes,
+        repack::Stay::Destination => BlockedReason::Destination,
+        repack::Stay::SpotToSpot => BlockedReason::SpotToSpot,
+        repack::Stay::FewTypes => BlockedReason::FewTypes,
         repack::Stay::Unplaceable(group, reason) => (pods.iter().find(|(own, _)| own == group))
             .map_or(no_saving(Decimal::ZERO), |(_, pod)| {
-                Hindrance::Unplaceable(pod.name.clone(), reason.to_string())
+                BlockedReason::Unplaceable(pod.name.clone(), reason.to_string())
             }),
         _ => no_saving(Decimal::ZERO),
     }
@@ -142,24 +147,24 @@ fn hindrance(stay: &repack::Stay, member: &Member<'_>, pods: &Pods<'_>) -> Hindr
 struct Balance<'a>(BTreeMap<&'a str, (Decimal, f64)>);
 
 impl<'a> Balance<'a> {
-    fn of(members: &[Member<'a>]) -> Self {
-        let is_balanced = |member: &&Member| {
-            let policy = member.spec.map(|spec| spec.disruption.consolidation_policy);
-            policy == Some(ConsolidationPolicy::Balanced) && !member.machine.is_leaving()
+    fn of(candidates: &[Candidate<'a>]) -> Self {
+        let is_balanced = |candidate: &&Candidate| {
+            let policy = candidate.spec.map(|spec| spec.disruption.consolidation_policy);
+            policy == Some(ConsolidationPolicy::Balanced) && !candidate.machine.is_leaving()
         };
         let mut pools = BTreeMap::<_, (Decimal, f64)>::new();
-        for member in members.iter().filter(is_balanced) {
-            let (price, disruption) = pools.entry(member.pool).or_default();
-            *price = price.saturating_add(member.price.unwrap_or_default());
-            *disruption += member.disruption();
+        for candidate in candidates.iter().filter(is_balanced) {
+            let (price, disruption) = pools.entry(candidate.pool).or_default();
+            *price = price.saturating_add(candidate.price.unwrap_or_default());
+            *disruption += candidate.disruption();
         }
         Self(pools)
     }
 
     /// A node's share of its pool's price must be saved by at least half its share of disruption.
-    fn hurdle(&self, member: &Member<'_>) -> Decimal {
-        self.0.get(member.pool).map_or(Decimal::ZERO, |(price, disruption)| {
-            let share = Decimal::try_from(0.5 * member.disruption() / disruption);
+    fn hurdle(&self, candidate: &Candidate<'_>) -> Decimal {
+        self.0.get(candidate.pool).map_or(Decimal::ZERO, |(price, disruption)| {
+            let share = Decimal::try_from(0.5 * candidate.disruption() / disruption);
             price.saturating_mul(share.unwrap_or_default())
         })
     }
@@ -168,7 +173,7 @@ impl<'a> Balance<'a> {
 struct Namer<'s, 'a> {
     fleet: &'s Fleet,
     standings: &'s [Standing<'a>],
-    members: &'s [Member<'a>],
+    candidates: &'s [Candidate<'a>],
     pods: FxHashMap<NodeId, Pods<'a>>,
     /// Of each launch so far.
     zones: Vec<Option<&'s str>>,
@@ -188,7 +193,7 @@ impl<'s> Namer<'s, '_> {
             });
         }
         let retired: Vec<_> =
-            one.retired().iter().map(|id| self.members[id.index()].retired()).collect();
+            one.retired().iter().map(|id| self.candidates[id.index()].retired()).collect();
         let cause = retired.first().map_or(Cause::Underutilized, |first| first.cause);
         Move { cause, retired, replacements, transfers: self.transfers(one), rivals: Vec::new() }
     }
@@ -231,34 +236,35 @@ impl<'s> Namer<'s, '_> {
 
 /// The nodes that a later move may retire and that have room for one of this move's pods, those
 /// that are due first.
-fn rivals(cluster: &Cluster, members: &[Member<'_>], next: &Move) -> Vec<String> {
+fn rivals(cluster: &Cluster, candidates: &[Candidate<'_>], next: &Move) -> Vec<String> {
     let by_shape: BTreeMap<_, _> = next.transfers.iter().map(|one| (one.shape, &one.pod)).collect();
     let pods: Vec<_> = by_shape.into_values().filter_map(|pod| cluster.pods.get(pod)).collect();
-    let is_due = |member: &Member| {
-        matches!(member.verdict, Verdict::MayGo(_)) || member.cause != Cause::Underutilized
+    let is_due = |candidate: &Candidate| {
+        matches!(candidate.verdict, Verdict::MayGo(_)) || candidate.cause != Cause::Underutilized
     };
     // The next move is planned afresh, and by then these reasons may be gone.
-    let is_undecided = |member: &Member| {
-        use Hindrance::{Budget, Destination, NoSaving, PodBudget};
+    let is_undecided = |candidate: &Candidate| {
+        use BlockedReason::{Budget, Destination, NoSaving, PodBudget};
         matches!(
-            member.verdict,
+            candidate.verdict,
             Verdict::Stays(Budget(_) | Destination | NoSaving { .. } | PodBudget(..))
         )
     };
-    let is_rival = |member: &&Member| {
-        let name = member.machine.name();
+    let is_rival = |candidate: &&Candidate| {
+        let name = candidate.machine.name();
         let has_room = || {
-            let free = cluster.free_on(member.machine);
-            pods.iter().any(|pod| pod.fits(member.machine, &free))
+            let free = cluster.free_on(candidate.machine);
+            pods.iter().any(|pod| pod.fits(candidate.machine, &free))
         };
-        !member.machine.is_leaving()
-            && member.machine.starting().is_none()
+        !candidate.machine.is_leaving()
+            && candidate.machine.starting().is_none()
             && next.retired.iter().all(|retired| retired.node != name)
             && has_room()
     };
-    let due = members.iter().filter(|member| is_due(member));
-    let undecided = members.iter().filter(|member| !is_due(member) && is_undecided(member));
+    let due = candidates.iter().filter(|candidate| is_due(candidate));
+    let undecided =
+        candidates.iter().filter(|candidate| !is_due(candidate) && is_undecided(candidate));
     let most = (RIVALS_PER_NODE * next.retired.len()).clamp(MOST_RIVALS.0, MOST_RIVALS.1);
     let rivals = due.chain(undecided).filter(is_rival).take(most);
-    rivals.map(|member| member.machine.name().to_owned()).collect()
+    rivals.map(|candidate| candidate.machine.name().to_owned()).collect()
 }

@@ -1,9 +1,11 @@
 //! The order in which pods leave a node.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::after;
-use super::pod::{Owner, PodSummary};
+use crate::cluster::{Owner, PodRecord};
 
 /// A pod still there this long after its grace period has a dead kubelet, and is not waited for.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(1);
@@ -13,22 +15,22 @@ const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(1);
 #[non_exhaustive]
 pub struct Drain<'a> {
     /// Pods to evict, which respects their disruption budgets.
-    pub evict: Vec<&'a PodSummary>,
+    pub evict: Vec<&'a Arc<PodRecord>>,
     /// Pods to delete outright because the deadline is near, each with its grace in seconds.
-    pub delete: Vec<(&'a PodSummary, u32)>,
+    pub delete: Vec<(&'a Arc<PodRecord>, u32)>,
     /// Pods whose turn has come, but that forbid eviction.
-    pub protected: Vec<&'a PodSummary>,
+    pub protected: Vec<&'a Arc<PodRecord>>,
     /// How many pods must still go. The drain is over at zero.
     pub remaining: usize,
 }
 
 impl<'a> Drain<'a> {
-    /// Decides what to do now about the pods on one node.
+    /// Decides what to do now about the [pods on](crate::cluster::Cluster::pods_on) one node.
     ///
     /// Ordinary pods go first, then ordinary daemons, critical pods and critical daemons.
-    pub fn next(pods: &'a [PodSummary], deadline: Option<Timestamp>, now: Timestamp) -> Self {
-        let wave = |pod: &PodSummary| (pod.critical, pod.owner == Owner::DaemonSet);
-        let awaited = pods.iter().filter(|pod| is_drained(pod, now));
+    pub fn next(pods: &'a [Arc<PodRecord>], deadline: Option<Timestamp>, now: Timestamp) -> Self {
+        let wave = |pod: &Arc<PodRecord>| (pod.eviction.is_critical, pod.is_daemon());
+        let awaited = pods.iter().filter(|pod| !stays(pod, now));
         let current_wave = awaited.clone().map(wave).min();
         let mut drain = Self::default();
         for pod in awaited {
@@ -44,22 +46,18 @@ impl<'a> Drain<'a> {
     }
 }
 
-fn is_drained(pod: &PodSummary, now: Timestamp) -> bool {
-    !pod.terminal && !stays(pod, now)
-}
-
-fn stays(pod: &PodSummary, now: Timestamp) -> bool {
-    pod.tolerates_disruption
+fn stays(pod: &PodRecord, now: Timestamp) -> bool {
+    pod.eviction.follows_node
         || pod.owner == Owner::Node
         || pod.deleted_at.is_some_and(|end| now > after(end, STUCK_AFTER))
 }
 
 /// The grace to delete a pod with, once waiting any longer would cut its shutdown short.
-fn forced_grace(pod: &PodSummary, deadline: Timestamp, now: Timestamp) -> Option<u32> {
+fn forced_grace(pod: &PodRecord, deadline: Timestamp, now: Timestamp) -> Option<u32> {
     let left = now.duration_until(deadline).max(SignedDuration::from_secs(1));
     let due = match pod.deleted_at {
         Some(end) => end > after(now, left),
-        None => now >= after(deadline, -pod.grace),
+        None => now >= after(deadline, -pod.eviction.grace()),
     };
     due.then(|| u32::try_from(left.as_secs()).unwrap_or(u32::MAX))
 }
@@ -67,10 +65,13 @@ fn forced_grace(pod: &PodSummary, deadline: Timestamp, now: Timestamp) -> Option
 /// Whether termination waits for the volume bound to this claim to detach.
 ///
 /// It does not when a pod that the drain leaves in place is using the volume.
-pub fn awaits_volume(pods: &[PodSummary], namespace: &str, claim: &str, now: Timestamp) -> bool {
-    let uses = |pod: &PodSummary| {
-        pod.namespace() == namespace && pod.volume_claims.iter().any(|name| name == claim)
-    };
+pub fn awaits_volume(
+    pods: &[Arc<PodRecord>],
+    namespace: &str,
+    claim: &str,
+    now: Timestamp,
+) -> bool {
+    let uses = |pod: &PodRecord| pod.name.namespace() == namespace && pod.mounts(claim);
     !pods.iter().any(|pod| stays(pod, now) && uses(pod))
 }
 
@@ -82,10 +83,11 @@ mod tests {
     use crate::lifecycle::fixtures::{at, pod, time};
 
     fn owned_by(kind: &str) -> Value {
-        json!({"ownerReferences": [{"apiVersion": "v1", "kind": kind, "name": "o", "uid": "o"}]})
+        let version = if kind == "Node" { "v1" } else { "apps/v1" };
+        json!({"ownerReferences": [{"apiVersion": version, "kind": kind, "name": "o", "uid": "o"}]})
     }
 
-    fn protected() -> PodSummary {
+    fn protected() -> Arc<PodRecord> {
         pod(json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}))
     }
 
@@ -110,7 +112,6 @@ mod tests {
         let pods = [
             pod(json!({"spec": {"tolerations": [{"operator": "Exists"}]}})),
             pod(json!({"metadata": owned_by("Node")})),
-            pod(json!({"status": {"phase": "Failed"}})),
             pod(json!({"metadata": {"deletionTimestamp": time(0)}})),
         ];
         let terminating = Drain::next(&pods, None, at(60));

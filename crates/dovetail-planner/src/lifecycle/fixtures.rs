@@ -1,12 +1,14 @@
 //! Objects for tests, each written as its difference from a plain one.
 
+use std::sync::Arc;
+
 use dovetail_api::{Conditioned, NodeClaim, NodePool};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::PodSummary;
+use crate::cluster::{Cluster, PodName, PodRecord};
 
 /// `seconds` after midnight on Monday 5 January 2026.
 pub fn at(seconds: i64) -> Timestamp {
@@ -32,14 +34,18 @@ pub fn object<K: DeserializeOwned>(mut base: Value, changes: Value) -> K {
     serde_json::from_value(base).unwrap()
 }
 
-pub fn pod(changes: Value) -> PodSummary {
+pub fn pod_object(changes: Value) -> Pod {
     let base = json!({
         "metadata": {"namespace": "default", "name": "pod"},
         "spec": {"nodeName": "node", "containers": []},
     });
-    let (pod, mut cluster) = (object(base, changes), crate::cluster::Cluster::new());
+    object(base, changes)
+}
+
+pub fn pod(changes: Value) -> Arc<PodRecord> {
+    let (pod, mut cluster) = (pod_object(changes), Cluster::new());
     cluster.upsert(&pod);
-    PodSummary::new(&pod, &cluster)
+    Arc::clone(cluster.pod(&PodName::of(&pod)).unwrap())
 }
 
 pub fn node(changes: Value) -> Node {

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::resolver::{Kind, Resolved, Resolver};
 use super::{Provisioner, Refusal, Unplanned};
-use crate::cluster::{Cluster, Machine, Owner, PodName, PodRecord, Progress, Restriction, Shape};
+use crate::cluster::{Cluster, Machine, PodName, PodRecord, Progress, Restriction, Shape};
 
 /// The pods that need a node, in a queue for each shape, and those that can have none.
 #[derive(Default)]
@@ -35,13 +35,13 @@ pub(super) struct Group {
 
 impl Provisioner {
     /// Whether a pod on a leaving machine will have a successor that does not exist yet.
-    /// A StatefulSet waits for the old pod to go; other owners replace it at once.
     pub(super) fn moves(&self, pod: &PodRecord, cluster: &Cluster) -> bool {
-        if pod.terminating {
-            return pod.owner == Owner::StatefulSet;
+        if pod.is_terminating() {
+            return pod.has_successor_to_come();
         }
         pod.owner.can_move()
-            && !pod.eviction.is_protected(self.now)
+            && !pod.eviction.is_released
+            && !pod.is_protected(self.now)
             && !cluster.budgets.never_release(pod)
     }
 
@@ -52,12 +52,12 @@ impl Provisioner {
         cluster: &'a Cluster,
     ) -> impl Fn(&PodRecord) -> bool + use<'a> {
         let is_leaving = machine.is_leaving();
-        move |pod| !(is_leaving && (pod.terminating || self.moves(pod, cluster)))
+        move |pod| !(is_leaving && (pod.is_terminating() || self.moves(pod, cluster)))
     }
 
     fn awaits_node(&self, pod: &PodRecord) -> bool {
         pod.owner.can_move()
-            && !pod.terminating
+            && !pod.is_terminating()
             && (self.untried_pods || pod.progress == Progress::Unschedulable)
     }
 }

@@ -104,7 +104,8 @@ impl<'a> Offers<'a> {
         let estimate = machine.allocatable();
         let on_its_way =
             machine.claim.filter(|c| machine.node.is_none() && c.provider_id.is_some());
-        let shortfalls = on_its_way.and_then(|claim| self.shortfalls.get(claim.class.as_str()));
+        let shortfalls =
+            on_its_way.and_then(|claim| self.shortfalls.get(claim.class.name.as_str()));
         match shortfalls.zip(machine.instance_type()) {
             Some((shortfalls, instance_type)) => shortfalls.correct(instance_type, &estimate),
             None => estimate,

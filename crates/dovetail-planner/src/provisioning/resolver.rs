@@ -107,7 +107,7 @@ impl<'a> Resolver<'a> {
         if volumes_matter {
             mounts = Mounts { reach: Vec::new(), ..Mounts::of(record, self.cluster, false) };
         }
-        Some(self.kind(record, mounts, Role::Resident { terminating: record.terminating }))
+        Some(self.kind(record, mounts, Role::Resident { terminating: record.is_terminating() }))
     }
 
     /// Whether any of a node's pods could be such a [resident](Self::resident).

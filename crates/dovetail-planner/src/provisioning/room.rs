@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dovetail_resources::Resources;
-use dovetail_solver::{Labels, Node, Pod, Problem, Requirements, Taint};
+use dovetail_solver::{Node, Pod, Problem};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -12,7 +12,7 @@ use super::demand::{Demand, Wanted};
 use super::offers::Offers;
 use super::resolver::{Kind, Resolved, Resolver};
 use super::{Booking, BookingEntry, Provisioner};
-use crate::cluster::{Machine, Occupancy, PodName, PodRecord, Shape};
+use crate::cluster::{Machine, NodeRoom, Occupancy, PodName, PodRecord, Shape};
 
 /// What a decision needs to know of the problem's nodes.
 #[derive(Debug, Default)]
@@ -90,9 +90,7 @@ pub(super) fn daemons_that_matter<'a>(resolver: &Resolver<'a>) -> FxHashMap<&'a 
 pub(super) struct Space<'a> {
     machine: Machine<'a>,
     bound: &'a Occupancy,
-    labels: Arc<Labels>,
-    taints: Vec<Taint>,
-    free: Resources,
+    room: NodeRoom<'a>,
     /// For the drivers that matter to the pods to place.
     attach_limits: Vec<(String, u32)>,
     residents: IndexMap<Kind, u32, FxBuildHasher>,
@@ -114,26 +112,19 @@ impl<'a> Space<'a> {
         let mut space = Self {
             machine,
             bound: machine.node.map_or(Occupancy::EMPTY, |node| cluster.pods.on_node(&node.name)),
-            labels: machine.labels(),
-            taints: machine.taints(),
-            free: offers.allocatable(machine),
+            room: NodeRoom::sized(machine, offers.allocatable(machine), cluster),
             attach_limits: resolver.drivers().filter_map(limit).collect(),
             residents: IndexMap::default(),
             daemons: Vec::new(),
         };
-        space.free -= &space.bound.requested;
         if resolver.any_matters(space.bound) {
             let staying = space.bound.pods.iter().filter(|pod| stays(pod));
             for kind in staying.filter_map(|pod| resolver.resident(pod)) {
                 *space.residents.entry(kind).or_default() += 1;
             }
         }
-        if !machine.is_leaving() {
-            for daemon in cluster.daemons.awaited(&space.labels, &space.taints, space.bound) {
-                space.free -= daemon.profile.base.requests();
-                space.daemons.extend(daemons.get(&*daemon.name).cloned());
-            }
-        }
+        let awaited = space.room.awaited_daemons.iter();
+        space.daemons = awaited.filter_map(|daemon| daemons.get(&*daemon.name).cloned()).collect();
         space
     }
 
@@ -147,7 +138,7 @@ impl<'a> Space<'a> {
         room: &mut Room,
     ) {
         let mut arrived: FxHashMap<Shape, u32> = FxHashMap::default();
-        for pod in self.bound.pods.iter().filter(|pod| !pod.terminating) {
+        for pod in self.bound.pods.iter().filter(|pod| !pod.is_terminating()) {
             *arrived.entry(pod.shape).or_default() += 1;
         }
         let mut kept = Vec::new();
@@ -186,7 +177,7 @@ impl<'a> Space<'a> {
     }
 
     fn admit(&mut self, wanted: Wanted<'_>, resolver: &Resolver<'_>, room: &mut Room) {
-        self.free -= resolver.get(wanted.kind).pod.requests();
+        self.room.free -= resolver.get(wanted.kind).pod.requests();
         *self.residents.entry(wanted.kind).or_default() += 1;
         room.booked_pods.push(wanted.record.name.clone());
     }
@@ -194,16 +185,10 @@ impl<'a> Space<'a> {
     /// Whether a booked pod still fits. A claim can only launch as something that suits its pods,
     /// so its size is doubted only once it has launched, and its labels once it has joined.
     fn holds(&self, wanted: &Resolved, resolver: &Resolver<'_>) -> bool {
-        let is_reachable =
-            |terms: &Vec<_>| terms.iter().any(|t| Requirements::matches(t, &self.labels));
-        let suits = || {
-            wanted.pod.accepts_node(&self.labels, &self.taints)
-                && wanted.reach.iter().all(is_reachable)
-        };
         self.machine.unlaunched().is_some()
-            || (wanted.pod.requests().fits_in(&self.free)
+            || (self.room.has_space_for(&wanted.pod)
                 && self.can_attach(wanted, resolver)
-                && (self.machine.node.is_none() || suits()))
+                && (self.machine.node.is_none() || self.room.suits(&wanted.pod, &wanted.reach)))
     }
 
     fn can_attach(&self, wanted: &Resolved, resolver: &Resolver<'_>) -> bool {
@@ -227,9 +212,9 @@ impl<'a> Space<'a> {
     pub(super) fn into_node(self, resolver: &Resolver<'_>) -> Node {
         let machine = self.machine;
         let mut free = Resources::new();
-        free.raise_to(&self.free);
-        let mut node = Node::new(machine.name(), self.labels, free)
-            .with_taints(self.taints)
+        free.raise_to(&self.room.free);
+        let mut node = Node::new(machine.name(), self.room.labels, free)
+            .with_taints(self.room.taints)
             .with_closed(machine.is_leaving());
         for (kind, count) in self.residents {
             node = node.with_residents(Arc::clone(&resolver.get(kind).pod), count);

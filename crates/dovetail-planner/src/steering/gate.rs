@@ -1,24 +1,18 @@
 //! The cordon, the hold and their deadline, as they are written on a Node.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use serde_json::{Value, json};
 
-use crate::cluster::{CORDON_ANNOTATION, HOLD_TAINT};
+use crate::cluster::{CORDON_ANNOTATION, HOLD_TAINT, PodRecord};
 use crate::lifecycle::node::{add_taint, remove_taint, taints};
-use crate::lifecycle::{PodSummary, after, annotate, annotation, rfc3339};
+use crate::lifecycle::{after, annotate, annotation, rfc3339};
+use crate::timings::TIMINGS;
 
 const DEADLINE_ANNOTATION: &str = "dovetail/steering-deadline";
 /// The controller manager mirrors a cordon in this taint, a moment later.
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 const EFFECT: &str = "NoSchedule";
-
-/// Bounded because initialization may itself wait for a pod that does not tolerate a cordon.
-const CORDON_TIME: SignedDuration = SignedDuration::from_mins(5);
-/// At its default 50 bindings a second, the scheduler gets through 6,000 pods in this time.
-const HOLD_TIME: SignedDuration = SignedDuration::from_mins(2);
-/// No hold is prolonged past this age of its node.
-const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(10);
 
 /// Who may be scheduled onto a node, as far as steering is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,11 +54,11 @@ pub fn cordon(node: &mut Node, now: Timestamp) {
     if !is_unschedulable(node) {
         node.spec.get_or_insert_default().unschedulable = Some(true);
         annotate(&mut node.metadata, CORDON_ANNOTATION, "true");
-        set_deadline(node, after(now, CORDON_TIME));
+        set_deadline(node, after(now, TIMINGS.cordon));
     }
 }
 
-/// Keeps off the node every pod that has not been given a pass, until it is [opened](open).
+/// Keeps off the node every pod that has not been given the toleration, until it is [opened](open).
 pub fn hold(node: &mut Node, now: Timestamp) {
     // A pod keeps its tolerations for life, so the value must never come round again.
     let value = node.metadata.uid.clone();
@@ -72,14 +66,14 @@ pub fn hold(node: &mut Node, now: Timestamp) {
         node,
         Taint { key: HOLD_TAINT.into(), value, effect: EFFECT.into(), time_added: None },
     );
-    set_deadline(node, after(now, HOLD_TIME));
+    set_deadline(node, after(now, TIMINGS.hold));
 }
 
 /// Keeps at least half of a hold's time in hand, while its pods wait for something that is coming.
 pub(super) fn prolong(node: &mut Node, now: Timestamp) {
     let joined = node.metadata.creation_timestamp.as_ref().map_or(now, |time| time.0);
-    let later = after(now, HOLD_TIME).min(after(joined, LONGEST_WAIT));
-    if deadline(node).is_some_and(|due| due < after(now, HOLD_TIME / 2) && due < later) {
+    let later = after(now, TIMINGS.hold).min(after(joined, TIMINGS.cordon * 2));
+    if deadline(node).is_some_and(|due| due < after(now, TIMINGS.hold / 2) && due < later) {
         set_deadline(node, later);
     }
 }
@@ -95,8 +89,10 @@ pub fn open(node: &mut Node) {
     }
 }
 
+/// Whether a closed node's time is up.
+///
 /// A deadline that is missing or unreadable has passed, so that no node stays closed for good.
-pub(super) fn is_overdue(node: &Node, now: Timestamp) -> bool {
+pub fn is_overdue(node: &Node, now: Timestamp) -> bool {
     deadline(node).is_none_or(|due| due <= now)
 }
 
@@ -108,10 +104,10 @@ fn set_deadline(node: &mut Node, deadline: Timestamp) {
     annotate(&mut node.metadata, DEADLINE_ANNOTATION, rfc3339(deadline));
 }
 
-/// The JSON patch that lets `pod`, and no successor of the same name, through the hold `pass`.
-pub fn toleration_patch(pod: &PodSummary, pass: &str) -> Value {
+/// The JSON patch that lets `pod`, and no successor of the same name, through the hold of this value.
+pub fn toleration_patch(pod: &PodRecord, taint_value: &str) -> Value {
     let toleration =
-        json!({"key": HOLD_TAINT, "operator": "Equal", "value": pass, "effect": EFFECT});
+        json!({"key": HOLD_TAINT, "operator": "Equal", "value": taint_value, "effect": EFFECT});
     let addition = if pod.has_tolerations {
         json!({"op": "add", "path": "/spec/tolerations/-", "value": toleration})
     } else {

@@ -1,38 +1,42 @@
 use dovetail_api::conditions::{LAUNCHED, REGISTERED};
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::lifecycle::fixtures::{at, claim, node, pod};
+use crate::lifecycle::fixtures::{at, claim, node, object, pod_object};
 
 const INITIALIZED_CLAIM: &[&str] = &[LAUNCHED, REGISTERED, INITIALIZED];
 
 /// A pending pod of one CPU, whose shape is the first letter of its name.
-fn pending(name: &str, pass: Option<&str>) -> PodSummary {
-    let pass = pass.map(|pass| json!({"key": "dovetail/hold", "value": pass}));
-    pod(json!({
+fn pending(name: &str, hold: Option<&str>) -> Pod {
+    let hold = hold.map(|value| json!({"key": "dovetail/hold", "value": value}));
+    pod_object(json!({
         "metadata": {"name": name, "labels": {"app": &name[..1]}},
         "spec": {
             "nodeName": null,
             "containers": [{"name": "app", "resources": {"requests": {"cpu": "1"}}}],
-            "tolerations": Vec::from_iter(pass),
+            "tolerations": Vec::from_iter(hold),
         },
+        "status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]},
     }))
 }
 
-fn pods(names: &[&str]) -> Vec<PodSummary> {
+fn pods(names: &[&str]) -> Vec<Pod> {
     names.iter().map(|name| pending(name, None)).collect()
 }
 
 fn entry(app: &str, count: u32, turn: Option<(u32, u32)>) -> Value {
     let turn = turn.map(|(first, last)| json!({"group": 0, "first": first, "last": last}));
-    json!({"shape": pending(app, None).shape(), "count": count, "turn": turn})
+    json!({"shape": Shape::of(&pending(app, None)), "count": count, "turn": turn})
 }
 
 /// A claim, its node of four CPUs, and the pods bound there.
 struct Machine {
     claim: NodeClaim,
     node: Node,
-    bound: Vec<PodSummary>,
+    bound: Vec<Pod>,
     awaits_daemons: bool,
     last_binding: Option<Timestamp>,
 }
@@ -62,23 +66,48 @@ impl Machine {
         machine
     }
 
-    fn arrival(&self) -> Arrival<'_> {
-        Arrival {
-            node: Some(&self.node),
-            pods: self.bound.iter().collect(),
-            awaits_daemons: self.awaits_daemons,
-            last_binding: self.last_binding,
-            ..Arrival::of(&self.claim).unwrap()
-        }
+    fn booked(&self) -> BookedClaim<'_> {
+        let (node, last_binding) = (Some(&self.node), self.last_binding);
+        BookedClaim { node, last_binding, ..BookedClaim::of(&self.claim).unwrap() }
     }
 }
 
+/// The DaemonSet of one CPU suits only the machines that await it.
+fn cluster(machines: &[Machine], pending: &[Pod]) -> Cluster {
+    let mut cluster = Cluster::new();
+    let container = json!({"name": "agent", "resources": {"requests": {"cpu": "1"}}});
+    let template = json!({"spec": {"containers": [container], "nodeSelector": {"agent": "true"}}});
+    let set =
+        json!({"metadata": {"name": "agent"}, "spec": {"selector": {}, "template": template}});
+    cluster.upsert(&object::<DaemonSet>(set, json!({})));
+    pending.iter().for_each(|pod| cluster.upsert(pod));
+    for machine in machines {
+        let mut node = machine.node.clone();
+        node.metadata.labels = Some([("agent".into(), machine.awaits_daemons.to_string())].into());
+        cluster.upsert(&node);
+        for mut pod in machine.bound.clone() {
+            pod.spec.as_mut().unwrap().node_name = node.metadata.name.clone();
+            cluster.upsert(&pod);
+        }
+    }
+    cluster
+}
+
 /// Takes one pass, applies its changes to nodes, and describes its steps.
-fn pass(machines: &mut [Machine], pending: &[PodSummary], now: i64) -> Vec<String> {
-    let arrivals: Vec<_> = machines.iter().map(Machine::arrival).collect();
+fn pass(machines: &mut [Machine], pending: &[Pod], now: i64) -> Vec<String> {
+    pass_refused_by(&[], machines, pending, now)
+}
+
+fn pass_refused_by(
+    namespaces: &[&str],
+    machines: &mut [Machine],
+    pending: &[Pod],
+    now: i64,
+) -> Vec<String> {
+    let claims: Vec<_> = machines.iter().map(Machine::booked).collect();
     let mut changed = Vec::new();
     let describe = |step| match step {
-        Step::Admit { pod, pass } => format!("{} to {pass}", pod.name()),
+        Step::Admit { pod, taint_value } => format!("{} to {taint_value}", pod.name.name()),
         Step::Settle { placed, stranded, .. } => {
             format!("settle: {} placed, {} stranded", placed.len(), stranded.len())
         }
@@ -89,7 +118,8 @@ fn pass(machines: &mut [Machine], pending: &[PodSummary], now: i64) -> Vec<Strin
             text
         }
     };
-    let steps = steer(&arrivals, &Vec::from_iter(pending), at(now));
+    let refusing = namespaces.iter().map(ToString::to_string).collect();
+    let steps = steer(&claims, &cluster(machines, pending), &refusing, at(now));
     let described = steps.into_iter().map(describe).collect();
     for node in changed {
         let same = |machine: &&mut Machine| machine.node.metadata.name == node.metadata.name;
@@ -104,13 +134,14 @@ const NOTHING: [&str; 0] = [];
 #[test]
 fn a_node_is_steered_only_when_it_could_be_filled_wrongly() {
     let mut machine = Machine::open("x", &[], &[entry("a", 2, None)]);
-    let needs =
-        |machine: &Machine, names| machine.arrival().needs_steering(&Vec::from_iter(&pods(names)));
+    let needs = |machine: &Machine, names| {
+        machine.booked().needs_cordon(&cluster(std::slice::from_ref(machine), &pods(names)))
+    };
     assert!(!needs(&machine, &["a1", "a2"]));
     assert!(!needs(&machine, &["a1", "a2", "a3"]));
     assert!(needs(&machine, &["a1", "a2", "b1"]));
     machine.awaits_daemons = true;
-    assert!(needs(&machine, &["a1", "a2", "a3"]));
+    assert!(needs(&machine, &["a1", "a2"]));
     assert!(needs(&Machine::open("x", &[], &[entry("a", 1, Some((0, 0)))]), &["a1", "a2"]));
 }
 
@@ -125,12 +156,12 @@ fn a_node_goes_from_cordoned_to_held_to_open_and_settled() {
     assert_eq!(pass(&mut machines, &waiting, 2), NOTHING);
     machines[0].awaits_daemons = false;
     assert_eq!(pass(&mut machines, &waiting, 3), [r#"Held("x")"#]);
-    assert_eq!(pass(&mut machines, &waiting, 4), ["a3 to x", "a2 to x"]);
+    assert_eq!(pass(&mut machines, &waiting, 4), ["a1 to x", "a2 to x"]);
 
-    machines[0].bound = pods(&["a3"]);
-    let waiting = [pending("a1", None), pending("a2", Some("x"))];
+    machines[0].bound = pods(&["a1"]);
+    let waiting = [pending("a3", None), pending("a2", Some("x"))];
     assert_eq!(pass(&mut machines, &waiting, 5), NOTHING);
-    machines[0].bound = pods(&["a2", "a3"]);
+    machines[0].bound = pods(&["a1", "a2"]);
     assert_eq!(pass(&mut machines, &waiting[..1], 6), ["Open"]);
     assert_eq!(pass(&mut machines, &waiting[..1], 7), ["settle: 1 placed, 0 stranded"]);
 }
@@ -175,21 +206,47 @@ fn a_hold_lasts_while_a_slow_scheduler_still_binds_pods() {
 }
 
 #[test]
-fn a_filled_node_keeps_a_late_daemons_room_until_the_scheduler_stalls() {
-    let mut machines = [Machine::held("x", &[entry("a", 1, None)])];
-    let [machine] = &mut machines;
-    (machine.bound, machine.awaits_daemons, machine.last_binding) =
-        (pods(&["a1"]), true, Some(at(1)));
-    assert_eq!(pass(&mut machines, &pods(&["b1"]), 30), NOTHING);
-    assert_eq!(pass(&mut machines, &pods(&["b1"]), 31), ["Open"]);
+fn a_node_stays_cordoned_for_a_late_daemon_while_the_scheduler_has_a_backlog() {
+    let mut machines = [Machine::cordoned("x", INITIALIZED_CLAIM, &[entry("a", 1, None)])];
+    (machines[0].awaits_daemons, machines[0].last_binding) = (true, Some(at(100)));
+    assert_eq!(pass(&mut machines, &pods(&["a1", "b1"]), 129), NOTHING);
+    assert_eq!(pass(&mut machines, &pods(&["a1", "b1"]), 130), [r#"Held("x")"#]);
 }
 
 #[test]
-fn a_daemon_that_never_binds_delays_the_hold_only_briefly() {
-    let mut machines = [Machine::cordoned("x", INITIALIZED_CLAIM, &[entry("a", 1, None)])];
+fn a_daemon_that_never_binds_delays_the_hold_by_a_minute_and_keeps_its_room() {
+    let mut machines = [Machine::cordoned("x", INITIALIZED_CLAIM, &[entry("a", 4, None)])];
     machines[0].awaits_daemons = true;
-    assert_eq!(pass(&mut machines, &pods(&["a1", "b1"]), 29), NOTHING);
-    assert_eq!(pass(&mut machines, &pods(&["a1", "b1"]), 30), [r#"Held("x")"#]);
+    let waiting = pods(&["a1", "a2", "a3", "a4", "b1"]);
+    assert_eq!(pass(&mut machines, &waiting, 59), NOTHING);
+    assert_eq!(pass(&mut machines, &waiting, 60), [r#"Held("x")"#]);
+    assert_eq!(pass(&mut machines, &waiting, 61), ["a1 to x", "a2 to x", "a3 to x"]);
+}
+
+#[test]
+fn a_node_cordoned_only_for_its_daemons_opens_when_they_are_bound() {
+    let mut machines = [Machine::cordoned("x", &[REGISTERED], &[entry("a", 1, None)])];
+    assert_eq!(pass(&mut machines, &pods(&["a1"]), 1), ["Open"]);
+}
+
+#[test]
+fn the_oldest_pod_is_admitted_first() {
+    let mut waiting = pods(&["a1", "a2", "a3"]);
+    for (pod, created) in waiting.iter_mut().zip([-5, -90, -1]) {
+        pod.metadata.creation_timestamp = Some(Time(at(created)));
+    }
+    assert_eq!(pass(&mut [Machine::held("x", &[entry("a", 1, None)])], &waiting, 1), ["a2 to x"]);
+}
+
+#[test]
+fn a_namespace_that_refuses_tolerations_stops_steering_for_its_own_pods_only() {
+    let mut waiting = pods(&["a1", "b1"]);
+    waiting[1].metadata.namespace = Some("strict".into());
+    let refused = json!({"shape": Shape::of(&waiting[1]), "count": 1});
+    let mut machines = [Machine::held("x", &[refused, entry("a", 1, None)])];
+    assert_eq!(pass_refused_by(&["strict"], &mut machines, &waiting, 1), ["a1 to x"]);
+    machines[0].bound = pods(&["a1"]);
+    assert_eq!(pass_refused_by(&["strict"], &mut machines, &waiting[1..], 2), ["Open"]);
 }
 
 #[test]

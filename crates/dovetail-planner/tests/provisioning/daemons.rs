@@ -80,12 +80,9 @@ fn a_node_keeps_room_for_a_daemon_once_whether_or_not_it_is_bound() {
     world.add(&daemon_set("elsewhere", "1", json!({"nodeSelector": {ZONE: "z"}})));
     world.scale("web", 2, "600m", json!({}));
     let on_node = |world: &World| world.decide().existing()[0].pods.len();
-    assert_eq!(
-        (world.cluster.unbound_daemons("one"), on_node(&world)),
-        (vec!["default/logs".to_owned()], 1)
-    );
+    assert_eq!((world.cluster.awaits_daemons("one"), on_node(&world)), (true, 1));
     world.add(&daemon_pod("1", json!({})));
-    assert_eq!((world.cluster.unbound_daemons("one"), on_node(&world)), (vec![], 1));
+    assert_eq!((world.cluster.awaits_daemons("one"), on_node(&world)), (false, 1));
 }
 
 #[test]
@@ -98,8 +95,8 @@ fn daemons_tolerate_a_cordon_but_not_other_taints() {
         "2",
         json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}),
     ));
-    assert_eq!(world.cluster.unbound_daemons("cordoned"), ["default/logs"]);
-    assert!(world.cluster.unbound_daemons("tainted").is_empty());
+    assert!(world.cluster.awaits_daemons("cordoned"));
+    assert!(!world.cluster.awaits_daemons("tainted"));
 }
 
 #[test]

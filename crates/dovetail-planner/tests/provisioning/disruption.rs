@@ -2,7 +2,7 @@
 
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_planner::disruption::{
-    BLOCKED_CONDITION, Disruptor, Resolve, Setbacks, SteadyPrices, mark_filled,
+    BLOCKED_CONDITION, Disruptor, MoveBackoff, SteadyPrices, Validation, mark_filled,
 };
 use dovetail_solver::Decimal;
 use serde_json::{Value, json};
@@ -116,12 +116,12 @@ fn an_empty_node_is_used_rather_than_removed_and_bought_again() {
 
 #[test]
 fn a_node_rests_twice_as_long_after_each_move_that_fails() {
-    let (world, mut setbacks) = (oversized(json!({})), Setbacks::default());
+    let (world, mut setbacks) = (oversized(json!({})), MoveBackoff::default());
     let node = world.assess().moves()[0].retired[0].clone();
     for (failed, rest) in [(0, 60), (100, 120), (300, 240)] {
         setbacks.record(&node, "no capacity", at(failed));
         let stays = |now| {
-            let disruptor = Disruptor::new().with_setbacks(&setbacks, at(now));
+            let disruptor = Disruptor::new().with_backoff(&setbacks, at(now));
             disruptor.assess(&world.cluster, &world.catalogs(), at(now)).stays().to_vec()
         };
         assert!(stays(failed + rest - 1)[0].message().ends_with("called off: no capacity"));
@@ -296,7 +296,7 @@ fn a_node_that_a_move_filled_rests_for_an_hour_unless_it_loses_pods() {
 fn a_move_is_due_once_it_has_been_wanted_for_fifteen_seconds_without_a_break() {
     let mut world = oversized(json!({}));
     let wanted = world.run_web("b", "medium", 0).assess();
-    let mut resolve = Resolve::default();
+    let mut resolve = Validation::default();
     let mut due = |assessment, seconds| {
         resolve.observe(assessment, at(seconds));
         [resolve.removal(assessment, at(seconds)), resolve.next_move(assessment, at(seconds))]

@@ -111,7 +111,7 @@ impl World {
         let stays = assessment
             .stays()
             .iter()
-            .map(|stay| format!("{} stays: {}", stay.node, stay.hindrance.kind()));
+            .map(|stay| format!("{} stays: {}", stay.node, stay.reason.kind()));
         moves.chain(stays).collect()
     }
 }

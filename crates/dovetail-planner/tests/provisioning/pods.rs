@@ -1,7 +1,7 @@
 //! Which pods are planned for, and what makes them alike.
 
 use dovetail_api::labels::{HOSTNAME, NODE_POOL, ZONE};
-use dovetail_planner::cluster::{HOLD_TAINT, PodName, Shape, is_provisionable};
+use dovetail_planner::cluster::{HOLD_TAINT, PodName, Shape};
 use dovetail_planner::provisioning::Provisioner;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ fn only_pods_that_the_scheduler_gave_up_on_get_a_node() {
         (json!({"metadata": {"ownerReferences": owned_by("v1", "Node", "n")}}), false),
     ] {
         let pod = pod("web", "1", patch.clone());
-        assert_eq!(is_provisionable(&pod), expected, "{patch}");
+        assert_eq!(World::new().add(&pod).cluster.pending_pods().count() == 1, expected, "{patch}");
         assert_eq!(
             outline(&World::new().add(&pod).decide()).len(),
             usize::from(expected),

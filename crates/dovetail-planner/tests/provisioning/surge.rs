@@ -1,7 +1,7 @@
 //! A pool's limits while a move's old and new nodes both exist.
 
 use dovetail_api::NodeClaim;
-use dovetail_planner::disruption::{WayBack, unsign};
+use dovetail_planner::disruption::{Rollback, remove_replaces};
 use serde_json::json;
 
 use crate::fleet::{at, replica};
@@ -22,8 +22,8 @@ fn replace(world: &mut World) -> NodeClaim {
     claim
 }
 
-fn way_back(world: &World) -> WayBack {
-    WayBack::of("a", ["a"], &world.cluster, &world.catalogs(), at(0))
+fn rollback(world: &World) -> Rollback {
+    Rollback::of("a", ["a"], &world.cluster, &world.catalogs(), at(0))
 }
 
 #[test]
@@ -41,25 +41,25 @@ fn a_full_pool_replaces_a_node_unless_it_has_launched_another_since() {
 fn a_node_returns_beside_its_replacement_if_the_pool_has_room() {
     let mut world = oversized(2);
     let mut claim = replace(&mut world);
-    assert_eq!(way_back(&world), WayBack::Beside(vec!["claim-new".into()]));
+    assert_eq!(rollback(&world), Rollback::KeepBoth(vec!["claim-new".into()]));
 
-    unsign(&mut claim, "a");
+    remove_replaces(&mut claim, "a");
     world.add(&claim).add(&pool("default", json!({"spec": {"limits": {"nodes": 1}}})));
-    assert_eq!(way_back(&world), WayBack::Beside(vec![]), "a lowered limit removes no node");
+    assert_eq!(rollback(&world), Rollback::KeepBoth(vec![]), "a lowered limit removes no node");
 }
 
 #[test]
 fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
     let mut world = oversized(1);
     let mut claim = replace(&mut world);
-    assert_eq!(way_back(&world), WayBack::InPlaceOf(vec!["claim-new".into()]));
+    assert_eq!(rollback(&world), Rollback::DeleteReplacements(vec!["claim-new".into()]));
 
     world.launch(&mut claim);
     let mut node = world.join(&claim, &[]);
     world.initialize(&mut claim, &mut node);
-    assert_eq!(way_back(&world), WayBack::InPlaceOf(vec!["claim-new".into()]));
+    assert_eq!(rollback(&world), Rollback::DeleteReplacements(vec!["claim-new".into()]));
     world.add(&replica("web-new", "1", "node-new", json!({})));
-    assert_eq!(way_back(&world), WayBack::Closed);
+    assert_eq!(rollback(&world), Rollback::DeleteOriginal);
 
     let protected = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
     let disruption = json!({"consolidateAfter": "0s", "budgets": [{"nodes": "0"}]});
@@ -69,7 +69,7 @@ fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
         world.clone().add(&replica("web-a0", "1", "a", protected)),
         world.clone().add(&pool("default", json!({"spec": frozen}))),
     ] {
-        assert_eq!(way_back(world), WayBack::Beside(vec!["claim-new".into()]));
+        assert_eq!(rollback(world), Rollback::KeepBoth(vec!["claim-new".into()]));
     }
 }
 

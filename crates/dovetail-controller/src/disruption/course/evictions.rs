@@ -100,7 +100,7 @@ impl<P: Provider> Course<P> {
     async fn evict(&self, name: &PodName) -> bool {
         let found = {
             let state = self.context.state();
-            let pod = state.pods.get(name).cloned();
+            let pod = state.cluster.pod(name).cloned();
             pod.and_then(|pod| Some((state.nodes.get(pod.node()?)?, pod)))
         };
         match found.filter(|(node, _)| lifecycle::is_disrupted(node)) {

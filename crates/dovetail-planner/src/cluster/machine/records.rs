@@ -5,20 +5,22 @@ use std::sync::Arc;
 use dovetail_api::annotations::DO_NOT_DISRUPT;
 use dovetail_api::labels::{INITIALIZED, REGISTERED};
 use dovetail_api::taints::DISRUPTED;
-use dovetail_api::{Conditioned, NodeClaim, NodeRequirement, ResourceList, conditions};
+use dovetail_api::{
+    Conditioned, NodeClaim, NodeClassRef, NodeRequirement, ResourceList, conditions,
+};
 use dovetail_requirements::canonical_key;
 use dovetail_resources::{Quantity, Resources};
 use dovetail_solver::{Labels, Requirements};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 
-use super::tenure::Tenure;
+use super::disruption_status::DisruptionStatus;
 use crate::cluster::object::Identity;
 use crate::cluster::selectors::NODE_NAME;
 use crate::cluster::taints::{
-    CORDON_ANNOTATION, HOLD_TAINT, NOT_READY, UNREACHABLE, UNSCHEDULABLE,
+    AVOID_TAINT, CORDON_ANNOTATION, HOLD_TAINT, NOT_READY, UNREACHABLE, UNSCHEDULABLE,
 };
-use crate::lifecycle::annotation;
+use crate::lifecycle::{self, annotation};
 use crate::provisioning::Booking;
 
 #[derive(Debug)]
@@ -37,6 +39,10 @@ pub(crate) struct NodeRecord {
     pub leaving: bool,
     /// Whether it is annotated do-not-disrupt.
     pub protected: bool,
+    /// Whether it has the taint that leads a move's pods past it.
+    pub avoided: bool,
+    /// Whether steering has it cordoned or held.
+    pub closed: bool,
 }
 
 #[derive(Debug)]
@@ -45,7 +51,7 @@ pub(crate) struct ClaimRecord {
     pub uid: Option<String>,
     pub provider_id: Option<Arc<str>>,
     pub created: Option<Timestamp>,
-    pub class: String,
+    pub class: NodeClassRef,
     /// The hash of the class as it was at launch.
     pub class_revision: Option<String>,
     pub image: Option<String>,
@@ -61,7 +67,7 @@ pub(crate) struct ClaimRecord {
     pub booking: Option<Booking>,
     pub registered: bool,
     pub leaving: bool,
-    pub tenure: Tenure,
+    pub disruption: DisruptionStatus,
 }
 
 impl NodeRecord {
@@ -80,6 +86,7 @@ impl From<&Node> for NodeRecord {
         let status = node.status.as_ref();
         let capacity = status.and_then(|status| status.capacity.as_ref());
         let taints = effective_taints(node);
+        let has_taint = |key| lifecycle::node::taints(node).iter().any(|taint| taint.key == key);
         Self {
             name: identity.name.into(),
             uid: node.metadata.uid.clone(),
@@ -95,6 +102,9 @@ impl From<&Node> for NodeRecord {
             leaving: node.metadata.deletion_timestamp.is_some()
                 || taints.iter().any(|taint| taint.key == DISRUPTED),
             protected: annotation(&node.metadata, DO_NOT_DISRUPT) == Some("true"),
+            avoided: has_taint(AVOID_TAINT),
+            closed: has_taint(HOLD_TAINT)
+                || annotation(&node.metadata, CORDON_ANNOTATION).is_some(),
             taints,
             labels: Arc::new(labels),
         }
@@ -126,7 +136,7 @@ impl From<&NodeClaim> for ClaimRecord {
             uid: claim.metadata.uid.clone(),
             provider_id: claim.provider_id().map(Arc::from),
             created: claim.metadata.creation_timestamp.as_ref().map(|time| time.0),
-            class: class.name.clone(),
+            class: class.clone(),
             class_revision: (claim.metadata.annotations.as_ref())
                 .and_then(|annotations| annotations.get(&revision_key).cloned()),
             image: status.and_then(|status| status.image_id.clone()),
@@ -139,7 +149,7 @@ impl From<&NodeClaim> for ClaimRecord {
             booking: Booking::of(claim),
             registered: claim.is_true(conditions::REGISTERED),
             leaving: claim.metadata.deletion_timestamp.is_some(),
-            tenure: Tenure::of(claim),
+            disruption: DisruptionStatus::of(claim),
         }
     }
 }
@@ -164,13 +174,13 @@ pub(crate) fn amounts(list: Option<&ResourceList>) -> Resources {
     list.into_iter().flatten().filter_map(read).collect()
 }
 
-/// The taints that stand between pods and a node, apart from Dovetail's own hold and cordon.
+/// The taints that stand between pods and a node, apart from those of Dovetail's steering.
 ///
 /// The taints for a cordon and for lost readiness trail their causes, so the causes are read too.
 fn effective_taints(node: &Node) -> Vec<Taint> {
     let written = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
     let mut taints: Vec<_> = written
-        .filter(|taint| taint.key != HOLD_TAINT && taint.key != UNSCHEDULABLE)
+        .filter(|taint| ![HOLD_TAINT, AVOID_TAINT, UNSCHEDULABLE].contains(&taint.key.as_str()))
         .cloned()
         .collect();
 

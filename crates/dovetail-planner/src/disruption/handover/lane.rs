@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::turns::{Turn, Turns};
 use crate::cluster::{Cluster, Machine, Owner, PodName, PodRecord, Progress, Shape};
-use crate::disruption::Hindrance;
+use crate::disruption::BlockedReason;
 use crate::disruption::blockers::Blockers;
 
 /// No more successors are awaited at once than kube-scheduler binds in a second.
@@ -118,7 +118,8 @@ impl Lane {
             let is_resting =
                 traveller.refused.is_some_and(|at| at.duration_until(now) < RETRY_DELAY);
             // Whether an unready pod may go is for the API server to say.
-            let is_barred = |why: Hindrance| pod.ready || !matches!(why, Hindrance::PodBudget(..));
+            let is_barred =
+                |why: BlockedReason| pod.ready || !matches!(why, BlockedReason::PodBudget(..));
             if is_resting
                 || !turns.admit(traveller)
                 || blockers.of_pod(pod).is_some_and(is_barred)

@@ -7,7 +7,7 @@ use crate::cluster::PodName;
 /// Why a node stays. It displays as one line, which does not change while the cause lasts.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum Hindrance {
+pub enum BlockedReason {
     /// The node is still starting.
     #[error("it is not initialized yet")]
     Starting,
@@ -82,7 +82,7 @@ pub enum Hindrance {
     FewTypes,
 }
 
-impl Hindrance {
+impl BlockedReason {
     /// One word from a short, fixed list, for a condition's reason or a metric's label.
     pub fn kind(&self) -> &'static str {
         match self {

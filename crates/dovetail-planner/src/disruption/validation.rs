@@ -11,14 +11,14 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 
 /// Since when successive assessments have wanted each node gone.
 #[derive(Clone, Debug, Default)]
-pub struct Resolve {
+pub struct Validation {
     nodes: BTreeMap<(String, Option<String>), Timestamp>,
     repacking: Option<Timestamp>,
 }
 
-impl Resolve {
+impl Validation {
     /// Every assessment for this long must have wanted a node gone.
-    pub const VALIDATION: SignedDuration = SignedDuration::from_secs(15);
+    pub const PERIOD: SignedDuration = SignedDuration::from_secs(15);
 
     /// Takes in an assessment. Call it with every one.
     pub fn observe(&mut self, assessment: &Assessment, now: Timestamp) {
@@ -35,7 +35,7 @@ impl Resolve {
             assessment.moves().first().filter(|one| one.cause == Cause::Empty)?.clone();
         let early: Vec<_> =
             removal.retired.iter().filter(|node| !self.is_due(node, now)).cloned().collect();
-        early.iter().for_each(|node| removal.spare(&node.node));
+        early.iter().for_each(|node| removal.exclude_node(&node.node));
         (!removal.retired.is_empty()).then_some(removal)
     }
 
@@ -51,7 +51,7 @@ impl Resolve {
     fn is_due(&self, node: &Retired, now: Timestamp) -> bool {
         let since = self.nodes.get(&key(node));
         matches!(node.cause, Cause::Drifted | Cause::Expired)
-            || since.is_some_and(|since| since.duration_until(now) >= Self::VALIDATION)
+            || since.is_some_and(|since| since.duration_until(now) >= Self::PERIOD)
     }
 }
 

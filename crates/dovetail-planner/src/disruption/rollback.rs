@@ -25,7 +25,7 @@ pub(crate) fn replaced_by(claim: &NodeClaim) -> Vec<String> {
 }
 
 impl Move {
-    pub(super) fn sign(&self, replacement: &mut NodeClaim) {
+    pub(super) fn set_replaces(&self, replacement: &mut NodeClaim) {
         let claims: Vec<_> = self.retired.iter().filter_map(|one| one.claim.as_deref()).collect();
         annotate(&mut replacement.metadata, REPLACES, claims.join(","));
     }
@@ -58,16 +58,16 @@ impl Move {
 /// How a node can return to service once its move is called off.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum WayBack {
-    /// As it is. These claims, if any, were to replace it, and stay too: [`unsign`] them.
-    Beside(Vec<String>),
+pub enum Rollback {
+    /// As it is. These claims, if any, were to replace it, and stay too: [`remove_replaces`] them.
+    KeepBoth(Vec<String>),
     /// These claims must be deleted first. They were to replace it, and run no workload yet.
-    InPlaceOf(Vec<String>),
+    DeleteReplacements(Vec<String>),
     /// Its replacements have taken its room and are in use, so it must drain as a deleted node does.
-    Closed,
+    DeleteOriginal,
 }
 
-impl WayBack {
+impl Rollback {
     /// For the node of the named claim, given the nodes that moves are still `retiring`.
     pub fn of<'a>(
         claim: &str,
@@ -78,14 +78,15 @@ impl WayBack {
     ) -> Self {
         let own = cluster.machines.by_claim_name(claim);
         let Some((own, pool)) = own.and_then(|own| Some((own, own.label(NODE_POOL)?))) else {
-            return Self::Beside(Vec::new());
+            return Self::KeepBoth(Vec::new());
         };
         let retiring: BTreeSet<_> = retiring.into_iter().collect();
         let stays = |it: &Machine<'_>| it.lasting_name() != claim && !retiring.contains(it.name());
         let others: Vec<_> = cluster.machines.iter().filter(stays).collect();
 
         let is_replacement = |it: &&Machine<'_>| {
-            let replaces = |own: &ClaimRecord| own.tenure.replaces.iter().any(|name| name == claim);
+            let replaces =
+                |own: &ClaimRecord| own.disruption.replaces.iter().any(|name| name == claim);
             it.counts_against(pool) && it.claim.is_some_and(replaces)
         };
         let replacements = others.iter().filter(is_replacement);
@@ -93,19 +94,19 @@ impl WayBack {
         let mut their_pods = replacements.flat_map(|it| &cluster.pods.on_node(it.name()).pods);
         // Limits that a user has lowered remove no node.
         if names.is_empty() || !overruns(pool, &[own], &others, cluster, instance_types) {
-            Self::Beside(names)
+            Self::KeepBoth(names)
         } else if !their_pods.any(|pod| pod.is_workload()) {
-            Self::InPlaceOf(names)
+            Self::DeleteReplacements(names)
         } else if is_protected(own, pool, cluster, now) {
-            Self::Beside(names)
+            Self::KeepBoth(names)
         } else {
-            Self::Closed
+            Self::DeleteOriginal
         }
     }
 }
 
 /// Records that a replacement no longer stands for the named claim.
-pub fn unsign(replacement: &mut NodeClaim, claim: &str) {
+pub fn remove_replaces(replacement: &mut NodeClaim, claim: &str) {
     let mut rest = replaced_by(replacement);
     rest.retain(|name| name != claim);
     if !rest.is_empty() {
@@ -117,7 +118,7 @@ pub fn unsign(replacement: &mut NodeClaim, claim: &str) {
 
 /// Whether a user forbids draining the machine now, which outranks any limit.
 fn is_protected(machine: Machine<'_>, pool: &str, cluster: &Cluster, now: Timestamp) -> bool {
-    let has_drifted = machine.claim.is_some_and(|claim| claim.tenure.drifted_since.is_some());
+    let has_drifted = machine.claim.is_some_and(|claim| claim.disruption.drifted_since.is_some());
     let reason = if has_drifted { Cause::Drifted } else { Cause::Underutilized }.budget_reason();
     let spec = cluster.pool(pool).and_then(|pool| pool.spec.as_ref());
     machine.node.is_some_and(|node| node.protected)

@@ -6,15 +6,15 @@ use dovetail_solver::Decimal;
 use jiff::Timestamp;
 
 use super::prices::PriceList;
-use super::{Cause, Disruptor, Hindrance, InstanceTypes, Retired};
-use crate::cluster::{Cluster, Daemon, Machine, PodRecord};
+use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Retired};
+use crate::cluster::{Cluster, Daemon, Machine, NodeRoom, PodRecord};
 use crate::lifecycle::{after, annotation, replaces_expired_first};
 
 /// On a pool: `replace` counts a node on which a DaemonSet has no room as drifted.
 const DAEMON_MISFIT: &str = "dovetail/daemonset-misfit";
 
 #[derive(Clone)]
-pub(super) struct Member<'a> {
+pub(super) struct Candidate<'a> {
     pub machine: Machine<'a>,
     pub pool: &'a str,
     pub spec: Option<&'a NodePoolSpec>,
@@ -24,14 +24,14 @@ pub(super) struct Member<'a> {
     /// A DaemonSet that has no room on the node.
     pub misfit: Option<&'a Daemon>,
     /// Why it ought to go whatever that costs, and since when.
-    pub wear: Option<(Cause, Option<Timestamp>)>,
+    pub must_replace: Option<(Cause, Option<Timestamp>)>,
     /// If it is empty: where its pods, which cost nothing to evict, would go.
-    pub refuges: Option<Vec<&'a str>>,
+    pub destinations: Option<Vec<&'a str>>,
 
     pub cause: Cause,
     pub verdict: Verdict,
-    /// What keeps it from going for its wear, while it is considered for price instead.
-    pub deferral: Option<Hindrance>,
+    /// What keeps it from being replaced, while it is considered for price instead.
+    pub deferral: Option<BlockedReason>,
     /// Whether pods may be moved onto it.
     pub takes_pods: bool,
 }
@@ -41,10 +41,10 @@ pub(super) enum Verdict {
     /// It may go, with at most this many of its pool's nodes at once.
     MayGo(usize),
     Leaving,
-    Stays(Hindrance),
+    Stays(BlockedReason),
 }
 
-impl<'a> Member<'a> {
+impl<'a> Candidate<'a> {
     /// The nodes of the pools that are served, by name, not yet judged.
     pub(super) fn all(
         settings: &Disruptor,
@@ -53,14 +53,14 @@ impl<'a> Member<'a> {
         now: Timestamp,
     ) -> Vec<Self> {
         let prices = PriceList::new(instance_types);
-        let member = |machine: Machine<'a>| {
+        let candidate = |machine: Machine<'a>| {
             let pool =
                 machine.label(NODE_POOL).filter(|pool| !settings.foreign_pools.contains(*pool))?;
             let is_managed =
                 machine.node.is_some() && (machine.claim.is_some() || settings.unclaimed_nodes);
             is_managed.then(|| Self::new(machine, pool, prices.of(pool, machine), cluster, now))
         };
-        cluster.machines.iter().filter_map(member).collect()
+        cluster.machines.iter().filter_map(candidate).collect()
     }
 
     fn new(
@@ -75,10 +75,9 @@ impl<'a> Member<'a> {
         pods.retain(|pod| pod.is_workload());
         pods.sort_unstable_by_key(|pod| &pod.name);
 
-        let (labels, taints, free) = (machine.labels(), machine.taints(), cluster.free_on(machine));
-        let misfit = (cluster.daemons.awaited(&labels, &taints, bound))
-            .filter(|_| machine.starting().is_none() && !machine.is_leaving())
-            .find(|daemon| !daemon.profile.base.requests().fits_in(&free));
+        let room = NodeRoom::of(machine, cluster);
+        let misfit = room.daemons().find(|(_, has_room)| !has_room).map(|(daemon, _)| daemon);
+        let misfit = misfit.filter(|_| machine.starting().is_none());
         Self {
             machine,
             pool,
@@ -86,8 +85,8 @@ impl<'a> Member<'a> {
             price,
             pods,
             misfit,
-            wear: wear(machine, cluster.pool(pool), misfit, now),
-            refuges: None,
+            must_replace: must_replace(machine, cluster.pool(pool), misfit, now),
+            destinations: None,
             cause: Cause::Underutilized,
             verdict: Verdict::Leaving,
             deferral: None,
@@ -99,21 +98,22 @@ impl<'a> Member<'a> {
         self.spec.is_some_and(|spec| spec.replicas.is_some())
     }
 
-    pub(super) fn worn_since(&self) -> Option<Timestamp> {
-        self.wear?.1
+    pub(super) fn due_since(&self) -> Option<Timestamp> {
+        self.must_replace?.1
     }
 
     /// Records that the node stays, for want of a move.
-    pub(super) fn keep(&mut self, hindrance: Hindrance) {
-        let deferred = self.wear.zip(self.deferral.take()).map(|((cause, _), why)| (cause, why));
-        let (cause, hindrance) = deferred.unwrap_or((self.cause, hindrance));
-        (self.cause, self.verdict) = (cause, Verdict::Stays(hindrance));
+    pub(super) fn keep(&mut self, reason: BlockedReason) {
+        let deferred =
+            self.must_replace.zip(self.deferral.take()).map(|((cause, _), why)| (cause, why));
+        let (cause, reason) = deferred.unwrap_or((self.cause, reason));
+        (self.cause, self.verdict) = (cause, Verdict::Stays(reason));
     }
 
     /// The pool's `consolidateAfter`, if the node's pods have changed within it.
-    pub(super) fn restless_for(&self, now: Timestamp) -> Option<String> {
+    pub(super) fn changed_within(&self, now: Timestamp) -> Option<String> {
         let wait = self.spec?.disruption.consolidate_after.duration()?;
-        let since = self.machine.claim?.tenure.still_since?;
+        let since = self.machine.claim?.disruption.still_since?;
         (now < after(since, wait.signed())).then(|| wait.to_string())
     }
 
@@ -134,16 +134,16 @@ impl<'a> Member<'a> {
     }
 }
 
-fn wear(
+fn must_replace(
     machine: Machine<'_>,
     pool: Option<&NodePool>,
     misfit: Option<&Daemon>,
     now: Timestamp,
 ) -> Option<(Cause, Option<Timestamp>)> {
-    let tenure = machine.claim.map(|claim| &claim.tenure);
-    let expired = tenure.and_then(|tenure| tenure.expires).filter(|&end| end <= now);
-    let drifted = tenure.and_then(|tenure| tenure.drifted_since);
-    let deleted = tenure.and_then(|tenure| tenure.deleted);
+    let status = machine.claim.map(|claim| &claim.disruption);
+    let expired = status.and_then(|status| status.expires).filter(|&end| end <= now);
+    let drifted = status.and_then(|status| status.drifted_since);
+    let deleted = status.and_then(|status| status.deleted);
     let metadata = pool.map(|pool| &pool.metadata);
     // A set that selects a label added after launch would have no room on the replacement either.
     let is_foreseeable = |daemon: &Daemon| {

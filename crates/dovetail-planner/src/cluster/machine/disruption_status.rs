@@ -10,7 +10,7 @@ use crate::disruption::{BLOCKED_CONDITION, Filled, replaced_by};
 use crate::lifecycle::{expires_at, still_since};
 
 #[derive(Debug)]
-pub(crate) struct Tenure {
+pub(crate) struct DisruptionStatus {
     pub still_since: Option<Timestamp>,
     pub drifted_since: Option<Timestamp>,
     pub expires: Option<Timestamp>,
@@ -26,11 +26,11 @@ pub(crate) struct Tenure {
     /// The claims that it was launched to replace.
     pub replaces: Vec<String>,
     pub filled: Option<Filled>,
-    /// The kind of hindrance on record, and since when.
+    /// The kind of reason on record, and since when.
     pub blocked: Option<(String, Timestamp)>,
 }
 
-impl Tenure {
+impl DisruptionStatus {
     pub(super) fn of(claim: &NodeClaim) -> Self {
         let holding = |type_| claim.condition(type_).filter(|_| claim.is_true(type_));
         Self {

@@ -12,7 +12,7 @@ const LONGEST_REST: SignedDuration = SignedDuration::from_hours(1);
 
 /// The machines whose moves have lately failed. Each rests twice as long as the time before.
 #[derive(Clone, Debug, Default)]
-pub struct Setbacks(BTreeMap<String, Setback>);
+pub struct MoveBackoff(BTreeMap<String, Setback>);
 
 #[derive(Clone, Debug)]
 struct Setback {
@@ -21,7 +21,7 @@ struct Setback {
     until: Timestamp,
 }
 
-impl Setbacks {
+impl MoveBackoff {
     /// Records that a node stays after all, for this reason.
     pub fn record(&mut self, node: &Retired, why: &str, now: Timestamp) {
         self.0.retain(|_, setback| now < after(setback.until, LONGEST_REST));

@@ -1,0 +1,164 @@
+//! Whether anything short of price keeps a node.
+
+use dovetail_api::{ConsolidationPolicy, NodePoolSpec};
+use jiff::{SignedDuration, Timestamp};
+use rustc_hash::FxHashSet;
+
+use super::blockers::{Blockers, rollouts};
+use super::budget::Allowances;
+use super::candidate::{Candidate, Verdict};
+use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes};
+use crate::cluster::{Cluster, PodRecord, Progress, Workload};
+use crate::lifecycle::after;
+
+/// A buffer's pods are placed afresh in each plan, and not always as tightly as a move had them.
+/// Without a rest, a node bought for them could be removed and bought again without end.
+const BUFFER_REST: SignedDuration = SignedDuration::from_mins(15);
+
+/// What judging any one node needs to know of all the rest.
+struct Eligibility<'a, 's> {
+    settings: &'s Disruptor,
+    blockers: Blockers<'a>,
+    rollouts: FxHashSet<&'a Workload>,
+    allowances: Allowances<'a>,
+    /// The nodes that pending pods are planned on.
+    planned_on: FxHashSet<String>,
+    now: Timestamp,
+}
+
+/// Gives each candidate its cause and verdict. Returns what the pools' budgets allow.
+pub(super) fn decide<'a>(
+    settings: &Disruptor,
+    cluster: &'a Cluster,
+    instance_types: &InstanceTypes,
+    candidates: &mut [Candidate<'a>],
+    now: Timestamp,
+) -> Vec<Allowance> {
+    let decision = settings.provisioner.decide(cluster, instance_types);
+    let mut eligibility = Eligibility {
+        settings,
+        blockers: Blockers::new(cluster, now),
+        rollouts: rollouts(cluster, now),
+        allowances: Allowances::new(cluster, candidates, now),
+        planned_on: decision.existing().iter().map(|one| one.name.clone()).collect(),
+        now,
+    };
+    candidates.iter_mut().for_each(|candidate| eligibility.decide(candidate));
+    eligibility.allowances.into_list()
+}
+
+impl<'a> Eligibility<'a, '_> {
+    fn decide(&mut self, candidate: &mut Candidate<'a>) {
+        let for_price =
+            if candidate.destinations.is_some() { Cause::Empty } else { Cause::Underutilized };
+        candidate.cause = candidate.must_replace.map_or(for_price, |(cause, _)| cause);
+        if candidate.machine.is_leaving() {
+            candidate.verdict = self.draining(candidate).map_or(Verdict::Leaving, Verdict::Stays);
+            return;
+        }
+        let mut verdict = self.check(candidate, candidate.cause);
+        // A budget against drift must not also stop a pool from shrinking.
+        let is_deferred = matches!(verdict, Err(BlockedReason::Budget(_)));
+        if candidate.must_replace.is_some()
+            && (is_deferred || for_price == Cause::Empty)
+            && let Ok(budget) = self.check(candidate, for_price)
+        {
+            (candidate.cause, candidate.deferral) = (for_price, verdict.err());
+            verdict = Ok(budget);
+        }
+        let is_here_to_stay = candidate.must_replace.is_none()
+            && (candidate.cause == Cause::Underutilized
+                || matches!(
+                    verdict,
+                    Err(BlockedReason::NodeProtected
+                        | BlockedReason::PodProtected(_)
+                        | BlockedReason::Policy(_))
+                ));
+        candidate.takes_pods = is_here_to_stay
+            && candidate.changed_within(self.now).is_none()
+            && candidate.machine.starting().is_none()
+            && !self.is_awaited(candidate);
+        candidate.verdict = verdict.map_or_else(Verdict::Stays, Verdict::MayGo);
+    }
+
+    fn is_awaited(&self, candidate: &Candidate<'a>) -> bool {
+        self.planned_on.contains(candidate.machine.name())
+            || self.settings.provisioner.reserves(candidate.machine)
+            || candidate.machine.claim.is_some_and(|claim| claim.booking.is_some())
+            || candidate.pods.iter().any(|pod| matches!(pod.progress, Progress::Nominated(_)))
+    }
+
+    /// What holds up the drain of a node whose claim has been deleted.
+    fn draining(&mut self, candidate: &Candidate<'a>) -> Option<BlockedReason> {
+        let status = &candidate.machine.claim?.disruption;
+        if status.deleted.is_none() || status.terminating {
+            return None;
+        }
+        (status.awaited_volumes.clone().map(BlockedReason::Volumes))
+            .or_else(|| self.blockers.of_node(candidate.machine.name()))
+    }
+
+    /// The node's budget, or the most lasting thing that keeps it.
+    fn check(&mut self, candidate: &Candidate<'a>, cause: Cause) -> Result<usize, BlockedReason> {
+        let machine = candidate.machine;
+        let status = machine.claim.map(|claim| &claim.disruption);
+        policy(candidate.spec, cause)?;
+        refuse_if(machine.starting().is_some(), BlockedReason::Starting)?;
+        refuse_if(machine.node.is_some_and(|node| node.protected), BlockedReason::NodeProtected)?;
+        if !cause.overrides_pods(machine) {
+            self.blockers.of_node(machine.name()).map_or(Ok(()), Err)?;
+        }
+        let setback = self.settings.setbacks.get(machine.lasting_name());
+        setback.map_or(Ok(()), |why| Err(BlockedReason::MoveFailed(why.clone())))?;
+        refuse_if(self.is_awaited(candidate), BlockedReason::Awaited)?;
+        if cause.is_saving() {
+            candidate
+                .changed_within(self.now)
+                .map_or(Ok(()), |wait| Err(BlockedReason::TooSoon(wait)))?;
+        }
+        if cause == Cause::Underutilized {
+            let filled = status.and_then(|status| status.filled.as_ref());
+            let is_resting =
+                filled.is_some_and(|filled| filled.holds(candidate.pods.len(), self.now));
+            refuse_if(is_resting, BlockedReason::JustFilled)?;
+            let launched = machine.claim.and_then(|claim| claim.created);
+            let is_new = launched.is_some_and(|at| self.now < after(at, BUFFER_REST));
+            let buffer = candidate.pods.iter().find_map(|pod| pod.name.buffer()).filter(|_| is_new);
+            buffer.map_or(Ok(()), |name| Err(BlockedReason::Buffer(name.to_owned())))?;
+            let rolling = candidate.pods.iter().find(|pod| self.is_rolling(pod));
+            rolling.map_or(Ok(()), |pod| Err(BlockedReason::Rollout(pod.name.clone())))?;
+            let instance_type = machine.instance_type().unwrap_or("its instance type");
+            candidate.price.ok_or_else(|| BlockedReason::NoPrice(instance_type.to_owned()))?;
+        }
+        self.allowances.left(candidate.pool, cause.budget_reason())
+    }
+
+    fn is_rolling(&self, pod: &PodRecord) -> bool {
+        pod.workload.as_ref().is_some_and(|workload| self.rollouts.contains(workload))
+    }
+}
+
+fn refuse_if(applies: bool, reason: BlockedReason) -> Result<(), BlockedReason> {
+    if applies { Err(reason) } else { Ok(()) }
+}
+
+/// The pool's spec, if it lets nodes go for this cause at all.
+pub(super) fn policy(
+    spec: Option<&NodePoolSpec>,
+    cause: Cause,
+) -> Result<&NodePoolSpec, BlockedReason> {
+    let spec = spec.ok_or_else(|| {
+        BlockedReason::PoolUnusable("it does not exist, or has no spec".to_owned())
+    })?;
+    if cause.is_saving() {
+        let never = spec.disruption.consolidate_after.duration().is_none();
+        let only_empty = spec.disruption.consolidation_policy == ConsolidationPolicy::WhenEmpty;
+        refuse_if(spec.replicas.is_some(), BlockedReason::Policy("a fixed number of replicas"))?;
+        refuse_if(never, BlockedReason::Policy("consolidateAfter: Never"))?;
+        refuse_if(
+            only_empty && cause != Cause::Empty,
+            BlockedReason::Policy("consolidationPolicy: WhenEmpty"),
+        )?;
+    }
+    Ok(spec)
+}
