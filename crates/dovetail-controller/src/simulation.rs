@@ -12,6 +12,7 @@ mod history;
 mod invariants;
 mod network;
 mod scenario;
+mod selector;
 mod server;
 mod store;
 

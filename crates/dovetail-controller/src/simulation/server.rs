@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::history::{Planted, World};
+use super::selector::{decode, has_fields, has_labels};
 use super::store::{NODES, PODS, Store, is_deleted, name};
 
 pub(super) struct Query {
@@ -67,7 +68,7 @@ impl Query {
             resource: part(0),
             name: part(1),
             subresource: part(2),
-            parameters: head.uri.query().unwrap_or_default().replace("%3D", "="),
+            parameters: head.uri.query().unwrap_or_default().to_owned(),
             wants_metadata: accepted.is_some_and(|accepted| accepted.contains("PartialObject")),
             body: serde_json::from_str(body).unwrap_or_default(),
         }
@@ -145,12 +146,10 @@ impl Query {
     }
 
     fn list(&self, world: &World) -> Value {
-        let selector = self.parameter("fieldSelector").and_then(|field| field.split_once('='));
-        let items = world.store.all(&self.resource).filter(|object| {
-            selector.is_none_or(|(field, value)| {
-                field.split('.').fold(*object, |parent, key| &parent[key]) == value
-            })
-        });
+        let [labels, fields] = ["labelSelector", "fieldSelector"]
+            .map(|key| decode(self.parameter(key).unwrap_or_default()));
+        let items = world.store.all(&self.resource);
+        let items = items.filter(|one| has_labels(one, &labels) && has_fields(one, &fields));
         let items: Vec<Value> = match self.wants_metadata {
             true if world.planted == Some(Planted::TrustsItsCache) => Vec::new(),
             true => items.map(|object| json!({"metadata": object["metadata"]})).collect(),
