@@ -1,8 +1,9 @@
 //! Plays the kubelet for any number of machines, over one watch of pods.
 //!
 //! A machine registers its Node, turns Ready, and a little later reports its devices and loses its
-//! startup taints. It renews its Lease, marks its pods Running and completes their deletion. Like a
-//! real kubelet, it fails a pod that does not fit, with a reason such as `OutOfcpu`.
+//! startup taints. It renews its Lease, gives its pods addresses, marks them Running and then Ready,
+//! and completes their deletion. Like a real kubelet, it fails a pod that does not fit, with a
+//! reason such as `OutOfcpu`, and a Job's pod that is deleted before its work is done.
 
 mod bindings;
 mod machine;
@@ -20,6 +21,8 @@ use self::bindings::Bindings;
 pub use self::machine::Machine;
 use self::node::NodeAgent;
 
+/// On a pod, the whole seconds for which it runs before it is Ready. Other pods are Ready at once.
+pub const START_SECONDS_ANNOTATION: &str = "dovetail/sim-start-seconds";
 /// On a pod, the whole seconds after which it succeeds. Other pods run until they are deleted.
 pub const RUN_SECONDS_ANNOTATION: &str = "dovetail/sim-run-seconds";
 /// On a pod, the whole seconds that it takes to shut down. Without it, a pod with a `preStop`

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dovetail_api::{NodeClaim, labels, taints};
 use dovetail_cloud::{Catalog, CloudError, LaunchError, Provider, conformance};
 use dovetail_resources::Resources;
-use dovetail_sim::kubelet::RUN_SECONDS_ANNOTATION;
+use dovetail_sim::kubelet::{RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION};
 use dovetail_sim::{Quirk, SimProvider};
 use dovetail_solver::{Decimal, InstanceType, Requirements};
 use dovetail_testbed::{Testbed, wait};
@@ -149,6 +149,23 @@ async fn a_machine_joins_runs_what_fits_and_outlasts_a_restart() -> Outcome {
     let brief = json!({"name": "brief", "annotations": {RUN_SECONDS_ANNOTATION: "1"}});
     run_pod(&bed, name, brief, "870m", "Succeeded").await?;
     let pods = Api::<Pod>::default_namespaced(bed.client());
+    let slow =
+        |seconds| json!({"name": "slow", "annotations": {START_SECONDS_ANNOTATION: seconds}});
+    let status = async |pod| pods.get(pod).await.map(|pod| json!(pod.status)).unwrap_or_default();
+    run_pod(&bed, name, slow("3600"), "0", "Running").await?;
+    let starting = status("slow").await;
+    assert_eq!(starting["containerStatuses"][0]["ready"], false);
+    assert!(starting["podIP"].is_string());
+    run_pod(&bed, name, slow("2"), "0", "Running").await?;
+    let is_ready = async || status("slow").await["containerStatuses"][0]["ready"] == true;
+    wait::until("the slow pod to be ready", is_ready).await?;
+    assert_eq!(status("slow").await["podIP"], starting["podIP"]);
+
+    let tracked = json!({"name": "work", "finalizers": ["example.com/tracking"]});
+    run_pod(&bed, name, tracked, "0", "Running").await?;
+    pods.evict("work", &Default::default()).await?;
+    wait::until("the work to fail", async || status("work").await["phase"] == "Failed").await?;
+
     pods.delete("first", &DeleteParams::default()).await?;
     wait::until("the pod to go", async || matches!(pods.get_opt("first").await, Ok(None))).await?;
     run_pod(&bed, name, json!({"name": "whole"}), "1870m", "Running").await?;

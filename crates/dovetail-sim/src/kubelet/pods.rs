@@ -1,6 +1,7 @@
 //! One machine's pods: admission, running and finishing.
 
 use std::collections::HashMap;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use dovetail_resources::{Resources, pod_requests};
@@ -14,7 +15,8 @@ use serde_json::{Value, json};
 
 use super::node::RETRY_INTERVAL;
 use super::{
-    Machine, RUN_SECONDS_ANNOTATION, STOP_SECONDS_ANNOTATION, Shared, UNHEALTHY_LABEL, lock,
+    Machine, RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION, STOP_SECONDS_ANNOTATION, Shared,
+    UNHEALTHY_LABEL, lock,
 };
 
 /// Serves the machine's pods, for ever.
@@ -34,9 +36,7 @@ pub(super) async fn run(shared: &Shared, machine: &Machine) {
             .filter(|pod| handled.get(uid_of(pod)) != Some(&pod.metadata.resource_version))
             .filter_map(|pod| Some((pod, next_step(pod, admissions.lacking(pod), now)?)))
             .map(|(pod, step)| async move { (pod, take(shared, pod, step).await) });
-        let mut needs_timer = pods
-            .iter()
-            .any(|pod| is_stopping(pod, now) || (!is_finished(pod) && run_time(pod).is_some()));
+        let mut needs_timer = pods.iter().any(|pod| changes_with_time(pod, now));
         for (pod, outcome) in join_all(steps).await {
             match outcome {
                 Ok(()) => {
@@ -90,20 +90,25 @@ impl Admissions {
 }
 
 enum Step<'a> {
-    Start,
+    Run { is_ready: bool },
     Refuse(&'a str),
     Succeed,
+    Kill,
     Remove,
 }
 
 fn next_step<'a>(pod: &Pod, lacking: Option<&'a str>, now: Timestamp) -> Option<Step<'a>> {
-    if is_stopping(pod, now) {
+    let is_done = run_time(pod).is_some_and(|seconds| has_run_for(pod, seconds, now));
+    if is_done && !is_finished(pod) {
+        return Some(Step::Succeed);
+    }
+    if is_stopping(pod, now) && !is_finished(pod) {
         return None;
     }
     if pod.metadata.deletion_timestamp.is_some() {
         // A finalizer, such as a Job's, waits to see the pod end.
         if !pod.finalizers().is_empty() && !is_finished(pod) {
-            return Some(Step::Succeed);
+            return Some(Step::Kill);
         }
         return (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(Step::Remove);
     }
@@ -113,18 +118,24 @@ fn next_step<'a>(pod: &Pod, lacking: Option<&'a str>, now: Timestamp) -> Option<
     if let Some(resource) = lacking {
         return Some(Step::Refuse(resource));
     }
-    let Some(status) = pod.status.as_ref().filter(|_| has_started(pod)) else {
-        return Some(Step::Start);
-    };
-    let ran_for = now.duration_since(status.start_time.as_ref()?.0);
-    (ran_for.as_secs() >= run_time(pod)?).then_some(Step::Succeed)
+    let start_time = seconds(pod, START_SECONDS_ANNOTATION).filter(|seconds| *seconds > 0);
+    let has_warmed_up = start_time.is_none_or(|seconds| has_run_for(pod, seconds, now));
+    let should_be_ready = has_warmed_up && is_healthy(pod);
+    let is_behind = phase(pod) != "Running" || (should_be_ready && !is_ready(pod));
+    is_behind.then_some(Step::Run { is_ready: should_be_ready })
+}
+
+fn changes_with_time(pod: &Pod, now: Timestamp) -> bool {
+    let is_starting = is_healthy(pod) && !is_ready(pod);
+    !is_finished(pod) && (is_starting || is_stopping(pod, now) || run_time(pod).is_some())
 }
 
 async fn take(shared: &Shared, pod: &Pod, step: Step<'_>) -> kube::Result<()> {
     let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
     let api = Api::<Pod>::namespaced(shared.client.clone(), &namespace);
     let status = match step {
-        Step::Start => started(pod),
+        Step::Run { is_ready } => running(pod, is_ready),
+        Step::Kill => json!({"phase": "Failed", "conditions": [condition("Ready", "False")]}),
         Step::Succeed => json!({"phase": "Succeeded", "conditions": [condition("Ready", "False")]}),
         Step::Refuse(resource) => json!({
             "phase": "Failed",
@@ -149,7 +160,7 @@ async fn take(shared: &Shared, pod: &Pod, step: Step<'_>) -> kube::Result<()> {
     api.patch_status(&name, &PatchParams::default(), &patch).await.map(drop)
 }
 
-fn started(pod: &Pod) -> Value {
+fn running(pod: &Pod, is_ready: bool) -> Value {
     let earlier = pod.status.as_ref().and_then(|status| status.start_time.clone());
     let start_time = earlier.unwrap_or_else(|| Time(Timestamp::now()));
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers).map(|container| {
@@ -157,21 +168,30 @@ fn started(pod: &Pod) -> Value {
             "name": container.name,
             "image": container.image,
             "imageID": "",
-            "ready": is_healthy(pod),
+            "ready": is_ready,
             "started": true,
             "restartCount": 0,
             "state": {"running": {"startedAt": start_time}},
         })
     });
-    let ready = if is_healthy(pod) { "True" } else { "False" };
+    let ready = if is_ready { "True" } else { "False" };
     let conditions = [("Initialized", "True"), ("ContainersReady", ready), ("Ready", ready)]
         .map(|(kind, status)| condition(kind, status));
     json!({
         "phase": "Running",
         "startTime": start_time,
+        "podIP": address(pod),
+        "podIPs": [{"ip": address(pod)}],
         "conditions": conditions,
         "containerStatuses": containers.collect::<Vec<_>>(),
     })
+}
+
+/// Taken from the random digits of the UID, so that it outlasts a restart with no record. Nothing
+/// is ever sent to it, so the rare duplicate does no harm.
+fn address(pod: &Pod) -> Ipv4Addr {
+    let digits = uid_of(pod).get(..6).and_then(|hex| u32::from_str_radix(hex, 16).ok());
+    Ipv4Addr::from_bits(10 << 24 | digits.unwrap_or(1))
 }
 
 fn condition(kind: &str, status: &str) -> Value {
@@ -195,8 +215,9 @@ fn is_healthy(pod: &Pod) -> bool {
     pod.labels().get(key).is_none_or(|stage| stage != value)
 }
 
-fn has_started(pod: &Pod) -> bool {
-    if is_healthy(pod) { is_ready(pod) } else { phase(pod) == "Running" }
+fn has_run_for(pod: &Pod, seconds: i64, now: Timestamp) -> bool {
+    let start = pod.status.as_ref().and_then(|status| status.start_time.as_ref());
+    start.is_some_and(|start| now.duration_since(start.0).as_secs() >= seconds)
 }
 
 fn is_ready(pod: &Pod) -> bool {
@@ -206,7 +227,7 @@ fn is_ready(pod: &Pod) -> bool {
 
 /// Whether a deleted pod is still shutting down, within its grace period.
 fn is_stopping(pod: &Pod, now: Timestamp) -> bool {
-    let wanted = pod.annotations().get(STOP_SECONDS_ANNOTATION).and_then(|text| text.parse().ok());
+    let wanted = seconds(pod, STOP_SECONDS_ANNOTATION);
     let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
     let has_hook = containers.any(|it| it.lifecycle.as_ref().is_some_and(|l| l.pre_stop.is_some()));
     let wanted = wanted.or(has_hook.then_some(i64::MAX));
@@ -219,5 +240,9 @@ fn is_stopping(pod: &Pod, now: Timestamp) -> bool {
 }
 
 fn run_time(pod: &Pod) -> Option<i64> {
-    pod.annotations().get(RUN_SECONDS_ANNOTATION)?.parse().ok()
+    seconds(pod, RUN_SECONDS_ANNOTATION)
+}
+
+fn seconds(pod: &Pod, annotation: &str) -> Option<i64> {
+    pod.annotations().get(annotation)?.parse().ok()
 }
