@@ -25,8 +25,16 @@ settings:
   featureGates: {}
 
   # The rest are Dovetail's own.
-  # Lead pods to their planned nodes. When false, the role cannot patch pods.
+  # Lead pods to their planned nodes. When false, the role cannot patch pods unless the next is true.
   steering: true
+  # Start a lone replica's successor before evicting it. Empty means the same as `steering`.
+  surgeLoneReplicas: ""
+  # Wait for successors to be Ready, and move at most a quarter of a workload at once.
+  waitForReady: true
+  # Never evict Jobs' pods, or others that would not come back, to save money.
+  protectWork: true
+  # How long drift waits for such pods to finish.
+  workGracePeriod: 1h
   # The share of its nodes' price that a consolidation must save.
   minSavingPercent: 3
   # What each node costs an hour beyond its machine, such as for licences.
@@ -71,8 +79,11 @@ serviceAccount:
   annotations: {}
 additionalClusterRoleRules: []
 
-# Confines the controller's patches of pods to the toleration that steering adds.
+# Confines patches of pods to adding steering's toleration, and to releasing a lone replica and back.
 admissionPolicy:
+  enabled: true
+# Run `dovetail hand-back` as a Job when the release is uninstalled, to lift any marks that are left.
+handBack:
   enabled: true
 
 serviceMonitor:
@@ -122,6 +133,7 @@ extraVolumes: []
 
 nodeSelector:
   kubernetes.io/os: linux
+# Dovetail's own taints are tolerated besides.
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
 # Here and in the spread, a term with no labelSelector selects the controller's own pods.

@@ -49,6 +49,30 @@ subjects:
 :{{ $image.tag | default .Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
+{{- define "dovetail.securityContext" -}}
+{{- $unprivileged := dict
+  "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532
+  "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true
+  "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault")
+}}
+{{- /* Karpenter's values have empty profiles, which the API server would refuse. */}}
+{{- range $field, $value := .Values.controller.securityContext }}
+  {{- if or $value (not (kindIs "map" $value)) }}
+    {{- $_ := set $unprivileged $field $value }}
+  {{- end }}
+{{- end }}
+{{- toYaml $unprivileged }}
+{{- end }}
+
+{{/*
+Dovetail's taints must not keep out the one program that lifts them. A cordon is not tolerated,
+since the scheduler cannot tell Dovetail's from an administrator's.
+*/}}
+{{- define "dovetail.tolerations" -}}
+{{- $own := list (dict "key" "dovetail/hold" "operator" "Exists") (dict "key" "dovetail/avoid" "operator" "Exists") -}}
+{{- concat (.Values.tolerations | default list) $own | toYaml -}}
+{{- end }}
+
 {{/* The variables that come from values, as a map. A setting that is unknown is an error. */}}
 {{- define "dovetail.variables" -}}
 {{- $names := dict
@@ -72,11 +96,15 @@ subjects:
   "minValuesPolicy" "MIN_VALUES_POLICY"
   "nodeFee" "NODE_FEE"
   "preferencePolicy" "PREFERENCE_POLICY"
+  "protectWork" "PROTECT_WORK"
   "reservedENIs" "RESERVED_ENIS"
   "shadow" "SHADOW"
   "steering" "STEERING"
   "subnetRefreshInterval" "SUBNET_REFRESH_INTERVAL"
+  "surgeLoneReplicas" "SURGE_LONE_REPLICAS"
   "vmMemoryOverheadPercent" "VM_MEMORY_OVERHEAD_PERCENT"
+  "waitForReady" "WAIT_FOR_READY"
+  "workGracePeriod" "WORK_GRACE_PERIOD"
 -}}
 {{- $_ := required "settings.clusterName is required" .Values.settings.clusterName -}}
 {{- $gates := list -}}
@@ -96,5 +124,14 @@ subjects:
   {{- if kindIs "string" $value }}{{ $value = tpl $value $ }}{{ end -}}
   {{- $_ := set $variables $name $value -}}
 {{- end -}}
+{{- /* Both patch pods, so that turning steering off is enough to withhold that right. */}}
+{{- if has (toString .Values.settings.surgeLoneReplicas) (list "" "<nil>") -}}
+  {{- $_ := set $variables "SURGE_LONE_REPLICAS" $variables.STEERING -}}
+{{- end -}}
 {{- toJson $variables -}}
+{{- end }}
+
+{{/* Not empty if the controller may patch pods. */}}
+{{- define "dovetail.patchesPods" -}}
+{{- with .Values.settings }}{{ if and (or .steering .surgeLoneReplicas) (not .shadow) }}true{{ end }}{{ end -}}
 {{- end }}

@@ -7,7 +7,7 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [services], resourceNames: [kube-dns], verbs: [get]}
-  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
@@ -42,7 +42,7 @@ rules:
   - apiGroups: [karpenter.k8s.aws]
     resources: [ec2nodeclasses, ec2nodeclasses/status]
     verbs: [patch]
-  {{- if .Values.settings.steering }}
+  {{- if include "dovetail.patchesPods" . }}
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
   {{- end }}
   {{- end }}

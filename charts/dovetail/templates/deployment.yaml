@@ -19,18 +19,6 @@
 {{- range $controller.env }}
   {{- $_ := set $overridden .name true }}
 {{- end }}
-
-{{- $unprivileged := dict
-  "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532
-  "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true
-  "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault")
-}}
-{{- /* Karpenter's values have empty profiles, which the API server would refuse. */}}
-{{- range $field, $value := $controller.securityContext }}
-  {{- if or $value (not (kindIs "map" $value)) }}
-    {{- $_ := set $unprivileged $field $value }}
-  {{- end }}
-{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "dovetail.metadata" (dict "root" .) | nindent 2 }}
@@ -52,7 +40,8 @@ spec:
       automountServiceAccountToken: true
       # A Service named `metrics` would otherwise set METRICS_PORT.
       enableServiceLinks: false
-      {{- $fields := pick $values "dnsConfig" "dnsPolicy" "hostNetwork" "imagePullSecrets" "initContainers" "nodeSelector" "priorityClassName" "schedulerName" "terminationGracePeriodSeconds" "tolerations" }}
+      tolerations: {{- include "dovetail.tolerations" . | nindent 8 }}
+      {{- $fields := pick $values "dnsConfig" "dnsPolicy" "hostNetwork" "imagePullSecrets" "initContainers" "nodeSelector" "priorityClassName" "schedulerName" "terminationGracePeriodSeconds" }}
       {{- $more := dict "affinity" $affinity "securityContext" $values.podSecurityContext "topologySpreadConstraints" $spread "volumes" $values.extraVolumes }}
       {{- range $field, $value := merge $fields $more }}
       {{- with $value }}
@@ -64,7 +53,7 @@ spec:
           image: {{ include "dovetail.image" . | quote }}
           imagePullPolicy: {{ $values.imagePullPolicy | quote }}
           command: [dovetail, controller]
-          securityContext: {{- toYaml $unprivileged | nindent 12 }}
+          securityContext: {{- include "dovetail.securityContext" . | nindent 12 }}
           env:
             {{- range $name, $value := include "dovetail.variables" . | fromJson }}
             {{- if not (or (hasKey $overridden $name) (kindIs "invalid" $value) (eq (toString $value) "")) }}

@@ -21,7 +21,8 @@ pub const ON_LOOPBACK: [(&str, &str); 4] = [
 
 const NAMESPACE: &str = "kube-system";
 
-/// The chart's objects for a release in `kube-system`. The values that it requires are filled in.
+/// The objects that installing the chart in `kube-system` creates. The values that it requires are
+/// filled in.
 pub async fn render_chart(release: &str, values: &Value) -> Result<Vec<Value>, Error> {
     let required = json!({
         "settings": {"clusterName": crate::aws::CLUSTER},
@@ -31,7 +32,8 @@ pub async fn render_chart(release: &str, values: &Value) -> Result<Vec<Value>, E
     let required = scratch.write("required.json", required.to_string())?;
     let given = scratch.write("given.json", values.to_string())?;
     let [required, given] = [required, given].map(|file| format!("--values={}", file.display()));
-    let arguments = ["template", release, CHART, &required, &given, "--kube-version=1.34.0"];
+    let arguments =
+        ["template", release, CHART, &required, &given, "--kube-version=1.34.0", "--no-hooks"];
     let yaml = helm(&arguments, &scratch.write("no-cluster.kubeconfig", "")?).await?;
     let objects: Vec<Value> = serde_saphyr::from_multiple(&yaml)
         .map_err(|error| Error::invalid("rendered chart", error))?;
