@@ -52,8 +52,11 @@ pub fn is_running(pod: &Pod) -> bool {
 
 /// Waits until the scheduler has given up on `count` pods.
 pub async fn await_unschedulable(bed: &Testbed, count: usize) -> Result<()> {
-    let is_stuck = |pod: &&Pod| dovetail_planner::cluster::is_provisionable(pod);
-    let enough = |pods: &[Pod]| pods.iter().filter(is_stuck).count() == count;
+    let is_stuck = |pod: &&Pod| {
+        let mut conditions = pod.status.iter().flat_map(|it| it.conditions.iter().flatten());
+        conditions.any(|condition| condition.reason.as_deref() == Some("Unschedulable"))
+    };
+    let enough = |pods: &[Pod]| workload(pods).filter(is_stuck).count() == count;
     bed.wait_for("pods to be unschedulable", enough).await?;
     Ok(())
 }
