@@ -102,7 +102,7 @@ async fn refill<P: Provider>(
     let types = market::instance_types(context).await;
     let joined = purchases.joined(&context.state());
     let (cluster, provisioner) = snapshot(context, true);
-    if context.state().moves.is_busy() {
+    if context.state().moves.is_busy(clock::now()) {
         return Ok(None);
     }
     let refill = clock::compute(move || provisioner.refill(&cluster, &types)).await?;

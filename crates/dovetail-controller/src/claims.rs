@@ -240,12 +240,13 @@ async fn confirm_node_loss<P: Provider>(
 }
 
 /// Deletes the claim. Its pods are planned again.
-pub(crate) async fn abandon<P>(
+pub(crate) async fn abandon<P: Provider>(
     context: &Context<P>,
     claim: &NodeClaim,
     why: &str,
 ) -> Result<Action, Failure> {
     tracing::info!(claim = claim.name_any(), why, "deleting");
+    context.state().deletion_reasons.insert(claim.name_any(), why.to_owned());
     context.api.delete(claim).await?;
     Ok(Action::await_change())
 }

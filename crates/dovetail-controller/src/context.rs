@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use dovetail_api::{NodeClaim, NodeClassRef};
 use dovetail_cloud::Provider;
+use dovetail_planner::disruption::{ExecutorSettings, MoveExecutor};
 use futures::channel::mpsc::UnboundedReceiver;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Event;
 use kube::runtime::reflector::ObjectRef;
 use tokio::sync::mpsc::Receiver;
@@ -38,7 +39,16 @@ impl<P: Provider> Context<P> {
     pub fn new(client: kube::Client, provider: Arc<P>, settings: Settings) -> (Self, Inboxes) {
         let (events, event_inbox) = Events::channel();
         let (wakers, claim_inbox) = Wakers::new();
-        let state = Mutex::new(State::new(wakers.clone()));
+        let moves = MoveExecutor::new(ExecutorSettings {
+            class: provider.class_kind(),
+            safety: settings.safety,
+            steering: settings.steering,
+            replacement_timeout: settings
+                .replacement_timeout
+                .try_into()
+                .unwrap_or(SignedDuration::MAX),
+        });
+        let state = Mutex::new(State::new(wakers.clone(), moves));
         let (api, ledger) = (Api::new(client), tokio::sync::Mutex::default());
         let context = Self { api, provider, settings, events, wakers, ledger, state };
         (context, Inboxes { events: event_inbox, claims: claim_inbox })

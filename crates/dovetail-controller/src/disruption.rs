@@ -1,9 +1,9 @@
 //! Assessing the fleet, starting the moves that are due, and saying why other nodes stay.
 
-mod course;
+mod actions;
+mod execution;
 mod findings;
 mod marks;
-mod moves;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,12 +12,11 @@ use dovetail_cloud::Provider;
 use dovetail_metrics::Histogram;
 use dovetail_planner::disruption::{Assessment, Cause, SteadyPrices, Validation};
 use kube::ResourceExt;
-use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use self::course::Course;
+pub(crate) use self::execution::run as execute;
 pub(crate) use self::findings::Findings;
-pub(crate) use self::moves::Moves;
+pub(crate) use self::marks::restore;
 use crate::context::Context;
 use crate::error::{Failure, report};
 use crate::gate::Gate;
@@ -30,10 +29,8 @@ const NAME: &str = "disruption";
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
 /// Prices, schedules and deadlines change without any event.
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
-/// An assessment that takes longer than this is repeated only as often as a move needs it.
-const CHEAP: Duration = Duration::from_millis(20);
-/// The loop rests for at least this many times as long as it works.
-const REST_RATIO: u32 = 4;
+/// With this many pods, an assessment is costly enough to repeat only as often as a move needs it.
+const MANY_PODS: usize = 2000;
 
 static EVALUATION: Histogram<2> = Histogram::new(
     "karpenter_voluntary_disruption_decision_evaluation_duration_seconds",
@@ -42,89 +39,91 @@ static EVALUATION: Histogram<2> = Histogram::new(
 );
 
 pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
-    let (prices, resolve, courses) = Default::default();
-    let mut task = Disruption { context, prices, resolve, courses };
-    // The cluster's revision and the time at the last pass, if that left nothing to do.
-    let mut settled: Option<(u64, Instant)> = None;
+    let (prices, validation) = Default::default();
+    let mut task = Disruption { context: context.clone(), prices, validation };
+    let is_busy = || context.state().moves.is_busy(clock::now());
+    let (mut last, mut began, mut outlook) = (None, Instant::now(), Outlook::Unsettled);
     loop {
-        while let Some(ended) = task.courses.try_join_next() {
-            report("carrying out a move", ended.map_err(Failure::from));
-            settled = None;
-        }
-        let (revision, began) = (task.context.state().cluster.revision(), Instant::now());
-        let mut pause = SHORTEST_PAUSE;
-        if settled.is_none_or(|(seen, at)| seen != revision || at.elapsed() >= LONGEST_PAUSE) {
-            let outcome = metrics::pass(NAME, task.pass(&mut pause)).await;
-            settled = matches!(outcome, Ok(Outlook::Settled)).then_some((revision, began));
+        let now = (context.state().cluster.revision(), is_busy());
+        let is_due = last.is_none_or(|(revision, was_busy)| {
+            let pods = context.state().cluster.pod_count();
+            let pause = match outlook {
+                Outlook::Settled if revision == now.0 => LONGEST_PAUSE,
+                Outlook::Removing => pause(pods, false),
+                _ => pause(pods, now.1),
+            };
+            // The next move need not wait out the pause.
+            began.elapsed() >= pause || (was_busy && !now.1)
+        });
+        if is_due {
+            began = Instant::now();
+            let outcome = metrics::pass(NAME, task.pass()).await;
+            outlook = *outcome.as_ref().unwrap_or(&Outlook::Unsettled);
+            last = Some((now.0, is_busy()));
             report("disrupting", outcome.map(drop));
         }
         sleep(SHORTEST_PAUSE).await;
-        tokio::select! {
-            biased;
-            // The next move need not wait out the pause.
-            Some(ended) = task.courses.join_next() => {
-                report("carrying out a move", ended.map_err(Failure::from));
-                settled = None;
-            }
-            () = sleep(pause.saturating_sub(SHORTEST_PAUSE)) => {}
-        }
     }
 }
 
-/// While it `awaits_move`, a pass has little to start, and the move's end cuts the pause short.
-fn pause_after(work: Duration, awaits_move: bool) -> Duration {
-    let if_costly = if awaits_move { LONGEST_PAUSE } else { Validation::PERIOD.unsigned_abs() };
-    let least = if work <= CHEAP { SHORTEST_PAUSE } else { if_costly };
-    (work * REST_RATIO).clamp(least, LONGEST_PAUSE)
+/// The time from one assessment to the next. While it `awaits_move`, one has little to start.
+fn pause(pods: usize, awaits_move: bool) -> Duration {
+    let period = Validation::PERIOD.unsigned_abs();
+    match (pods >= MANY_PODS, awaits_move) {
+        (false, false) => period / 3,
+        (false, true) | (true, false) => period,
+        (true, true) => LONGEST_PAUSE,
+    }
 }
 
 struct Disruption<P> {
     context: Arc<Context<P>>,
     prices: SteadyPrices,
-    resolve: Validation,
-    courses: JoinSet<()>,
+    validation: Validation,
 }
 
+#[derive(Clone, Copy)]
 enum Outlook {
     /// Nothing will be due until the cluster changes.
     Settled,
+    /// Some nodes are empty, and can go beside a move.
+    Removing,
     Unsettled,
 }
 
 impl<P: Provider> Disruption<P> {
-    async fn pass(&mut self, pause: &mut Duration) -> Result<Outlook, Failure> {
+    async fn pass(&mut self) -> Result<Outlook, Failure> {
         let context = &self.context;
-        marks::lift_abandoned(context).await;
-        if context.settings.has(Gate::CapacityBuffer) && !context.state().has_read_buffers {
-            // Until then, a node that holds a buffer's room looks empty.
+        // Until buffers are read, a node that holds their room looks empty. Until a move's taints
+        // show, its nodes are not counted against their budgets.
+        let lacks_buffers =
+            context.settings.has(Gate::CapacityBuffer) && !context.state().has_read_buffers;
+        if lacks_buffers || context.state().moves.is_tainting() {
             return Ok(Outlook::Unsettled);
         }
         let began = Instant::now();
         let assessment = assess(context, &mut self.prices).await?;
-        let work = began.elapsed();
-        EVALUATION.observe(["underutilized", "multi"], work.as_secs_f64());
-        *pause = pause_after(work, false);
+        EVALUATION.observe(["underutilized", "multi"], began.elapsed().as_secs_f64());
 
         // One move starts in a pass, so that the next is planned with its nodes out of the budget.
         let now = clock::now();
-        self.resolve.observe(&assessment, now);
-        let is_busy = context.state().moves.is_busy();
-        let due = self.resolve.removal(&assessment, now).map(|removal| (removal, Vec::new()));
+        self.validation.observe(&assessment, now);
+        let is_busy = context.state().moves.is_busy(now);
+        let due = self.validation.removal(&assessment, now).map(|removal| (removal, Vec::new()));
         let due = due.or_else(|| {
-            let next = (!is_busy).then(|| self.resolve.next_move(&assessment, now))??;
+            let next = (!is_busy).then(|| self.validation.next_move(&assessment, now))??;
             Some((next, assessment.next_claims()))
         });
         if let Some((plan, claims)) = due {
-            let course = Course::begin(context.clone(), plan).await?;
-            self.courses.spawn(course.follow(claims));
-        }
-        // Nodes that this pass has found empty go beside a move, as soon as a second pass agrees.
-        if assessment.moves().iter().all(|one| one.cause != Cause::Empty) {
-            *pause = pause_after(work, context.state().moves.is_busy());
+            context.state().moves.start(plan, claims, now);
+            context.wakers.moves.notify_one();
         }
         let is_recorded = findings::publish(context, &assessment, is_busy).await;
-        let is_settled = is_recorded && assessment.moves().is_empty();
-        Ok(if is_settled { Outlook::Settled } else { Outlook::Unsettled })
+        Ok(match assessment.moves().first() {
+            None if is_recorded => Outlook::Settled,
+            Some(first) if first.cause == Cause::Empty => Outlook::Removing,
+            _ => Outlook::Unsettled,
+        })
     }
 }
 
@@ -133,16 +132,17 @@ pub(crate) async fn assess<P: Provider>(
     prices: &mut SteadyPrices,
 ) -> Result<Assessment, Failure> {
     let types = instance_types(context).await;
-    // A move patches no pod, so it is steered even where that is refused.
+    // A move adds no toleration, so it is steered even where that is refused.
     let (cluster, provisioner) = snapshot(context, context.settings.steering);
     let pools = cluster.pools().filter(|pool| {
         pool.spec.as_ref().is_some_and(|spec| !context.serves(&spec.template.spec.node_class_ref))
     });
     let disruptor = (context.settings.disruptor.clone())
         .with_provisioner(provisioner)
+        .with_safety(context.settings.safety)
         .with_spot_to_spot(context.settings.has(Gate::SpotToSpotConsolidation))
         .with_static_pools(context.settings.has(Gate::StaticCapacity))
-        .with_backoff(&context.state().moves.setbacks, clock::now())
+        .with_backoff(context.state().moves.backoff().clone())
         .with_foreign_pools(pools.map(ResourceExt::name_any));
     let (mut remembered, now) = (std::mem::take(prices), clock::now());
     let work = move || (remembered.assess(&disruptor, &cluster, &types, now), remembered);
@@ -156,14 +156,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_pause_grows_with_the_work() {
-        let pause = |millis| pause_after(Duration::from_millis(millis), false).as_secs();
-        assert_eq!([1, 200, 5_000, 100_000].map(pause), [2, 15, 20, 60]);
-    }
-
-    #[test]
-    fn costly_passes_are_rare_while_a_move_must_end_first() {
-        let pause = |millis| pause_after(Duration::from_millis(millis), true).as_secs();
-        assert_eq!([1, 200].map(pause), [2, 60]);
+    fn assessments_are_rarer_in_a_large_cluster_and_while_a_move_must_end_first() {
+        let pauses = |awaits_move| [100, 50_000].map(|pods| pause(pods, awaits_move).as_secs());
+        assert_eq!([pauses(false), pauses(true)], [[5, 15], [15, 60]]);
     }
 }

@@ -15,7 +15,7 @@ pub enum Error {
     /// The Lease was taken, or could not be renewed in time. Restarting is safe.
     #[error("lost the leader's Lease")]
     LostLease,
-    /// Some nodes could not be opened.
+    /// Some marks could not be lifted.
     #[error("{0}")]
     HandBack(String),
     /// A task that should run for ever has ended, which is a bug. Restarting is safe.

@@ -1,43 +1,100 @@
-//! Leaving a cluster fit for another autoscaler.
+//! Leaving a cluster with none of Dovetail's marks.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use dovetail_cloud::Provider;
+use dovetail_planner::cluster::RELEASED_LABEL;
+use dovetail_planner::disruption::Marks;
 use dovetail_planner::{lifecycle, steering};
-use k8s_openapi::api::core::v1::Node;
+use futures::future::{join, join_all};
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::ListParams;
 use kube::{Client, ResourceExt};
+use tokio::time::{sleep, timeout};
 
 use crate::api::Api;
+use crate::context::Context;
+use crate::disruption::restore;
 use crate::draft::Draft;
-use crate::error::{Error, Failure};
+use crate::error::{Error, Failure, report};
 
 /// Kubelets write to their nodes all the time, so a write can lose a race.
 const ROUNDS: usize = 10;
+const SHUTDOWN_TIME: Duration = Duration::from_secs(20);
+const RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// Lifts every cordon, hold and taint that steering or a move has left, and returns the names of those nodes.
+/// Lifts every mark that steering or a move has left on nodes and pods, and returns the names of
+/// those nodes.
 ///
 /// A controller recovers them at start-up, so this is needed only when none will follow.
 /// An administrator's cordon is never lifted.
 pub async fn hand_back(client: Client) -> Result<Vec<String>, Error> {
-    let (api, mut opened) = (Api::new(client), Vec::new());
-    let failed = |failure: Failure| Error::HandBack(failure.to_string());
+    let (api, mut opened) = (Api::new(client), BTreeSet::new());
     for _ in 0..ROUNDS {
-        let nodes = api.list::<Node>(&ListParams::default()).await.map_err(failed)?;
-        let reopened = nodes.into_iter().filter_map(|it| it.0.ok()).filter_map(|node| {
-            let mut draft = Draft::of(&node);
-            steering::open(&mut draft);
-            lifecycle::return_to_service(&mut draft);
-            (*draft != node).then_some(draft)
-        });
-        let reopened: Vec<_> = reopened.collect();
-        if reopened.is_empty() {
-            return Ok(opened);
-        }
-        for mut node in reopened {
-            match node.write(&api).await {
-                Ok(()) => opened.push(node.name_any()),
-                Err(failure) if failure.is_stale() => {}
-                Err(failure) => return Err(failed(failure)),
+        match lift_marks(&api, |_| true, &mut opened).await {
+            Ok(0) => return Ok(opened.into_iter().collect()),
+            Err(failure) if !failure.is_stale() => {
+                return Err(Error::HandBack(failure.to_string()));
             }
+            _ => {}
         }
     }
     Err(Error::HandBack("they keep being closed; is a controller still running?".into()))
+}
+
+/// Does the same as the controller stops, so that no mark outlives it.
+pub(crate) async fn before_shutdown<P: Provider>(context: &Context<P>) {
+    // Another controller's moves use the same taint, and a deleted claim's node is about to drain.
+    let may_return = |node: &Node| {
+        let claims = context.state().claims.of_machine(lifecycle::provider_id(node));
+        claims.iter().any(|it| {
+            context.serves(&it.spec.node_class_ref) && it.metadata.deletion_timestamp.is_none()
+        })
+    };
+    let until_none_is_left = async {
+        while let Err(error) = lift_marks(&context.api, may_return, &mut BTreeSet::new()).await {
+            report("lifting marks", Err(error));
+            sleep(RETRY_DELAY).await;
+        }
+    };
+    if timeout(SHUTDOWN_TIME, until_none_is_left).await.is_err() {
+        tracing::error!(
+            "some marks may stay until the controller starts again, or hand-back is run"
+        );
+    }
+}
+
+/// Reads from the server, and returns how many objects had a mark.
+async fn lift_marks(
+    api: &Api,
+    may_return: impl Fn(&Node) -> bool,
+    opened: &mut BTreeSet<String>,
+) -> Result<usize, Failure> {
+    let nodes = api.list::<Node>(&ListParams::default()).await?;
+    let marked = nodes.into_iter().filter_map(|it| it.0.ok()).filter_map(|node| {
+        let mut draft = Draft::of(&node);
+        steering::open(&mut draft);
+        if may_return(&node) {
+            Marks::default().apply(&mut draft);
+        }
+        (*draft != node).then_some(draft)
+    });
+    let mut nodes: Vec<_> = marked.collect();
+    opened.extend(nodes.iter().map(|node| node.name_any()));
+    let writes = join_all(nodes.iter_mut().map(|node| node.write(api)));
+    let (writes, pods) = join(writes, restore_pods(api)).await;
+    writes.into_iter().collect::<Result<(), _>>()?;
+    Ok(nodes.len() + pods?)
+}
+
+async fn restore_pods(api: &Api) -> Result<usize, Failure> {
+    let pods = api.list::<Pod>(&ListParams::default().labels(RELEASED_LABEL)).await?;
+    let pods = pods.into_iter().filter_map(|it| it.0.ok());
+    let pods: Vec<_> = pods.filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
+    join_all(pods.iter().map(|pod| restore(api, pod)))
+        .await
+        .into_iter()
+        .collect::<Result<(), _>>()?;
+    Ok(pods.len())
 }

@@ -63,10 +63,17 @@ pub(crate) async fn turn<P>(context: &Context<P>) -> Result<Turn<'_, P>, Failure
     Ok(Turn { context, ledger })
 }
 
+impl Ledger {
+    /// Says that claims have been edited in a way that the next turn must see.
+    pub fn expect_changes(&mut self) {
+        self.is_cached = false;
+    }
+}
+
 impl<P: Provider> Turn<'_, P> {
     /// Says that claims are being edited in a way that the next turn must see.
     pub fn expect_changes(&mut self) {
-        self.ledger.is_cached = false;
+        self.ledger.expect_changes();
     }
 
     /// Creates as many of the claims as the caps allow. `reason` is for metrics.

@@ -62,6 +62,7 @@ pub use crate::launches::Caps;
 pub use crate::monitor::Monitor;
 pub use crate::permissions::permissions;
 pub use crate::settings::Settings;
+pub use dovetail_planner::disruption::Safety;
 
 /// Launches nodes for pending pods, and looks after them until they are gone.
 pub struct Controller<P> {
@@ -104,7 +105,7 @@ impl<P: Provider> Controller<P> {
         Monitor(self.context.clone())
     }
 
-    /// Runs until `shutdown` completes, then opens every node that steering has closed and gives up
+    /// Runs until `shutdown` completes, then lifts the marks of steering and of moves, and gives up
     /// the Lease.
     ///
     /// Dropping the future stops all writes at once, and the next controller carries on from there.
@@ -192,6 +193,7 @@ async fn lead<P: Provider>(
     tasks.spawn(drift::run(context.clone()));
     tasks.spawn(expiry::run(context.clone()));
     tasks.spawn(disruption::run(context.clone()));
+    tasks.spawn(disruption::execute(context.clone()));
     tasks.spawn(garbage::run(context.clone()));
     tasks.spawn(interruption::run(context.clone()));
     tasks.spawn(tagging::run(context.clone()));
@@ -213,7 +215,7 @@ async fn lead<P: Provider>(
         error = first_to_end(&mut tasks) => Err(error),
     };
     tasks.shutdown().await;
-    steering::open_all(&context.api).await;
+    hand_back::before_shutdown(context).await;
     outcome
 }
 

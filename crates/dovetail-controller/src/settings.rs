@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use dovetail_planner::disruption::Disruptor;
+use dovetail_planner::disruption::{Disruptor, Safety};
 use dovetail_solver::{Decimal, Solver};
 use jiff::SignedDuration;
 
 use crate::gate::Gate;
 use crate::launches::Caps;
 
-/// The controller's settings. The defaults are Karpenter's, with steering on and no election.
+/// The controller's settings. The defaults are Karpenter's, with steering and [`Safety`] on and no
+/// election.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub(crate) batch_idle: SignedDuration,
@@ -18,6 +19,7 @@ pub struct Settings {
     pub(crate) steering: bool,
     pub(crate) solver: Solver,
     pub(crate) disruptor: Disruptor,
+    pub(crate) safety: Safety,
     pub(crate) replacement_timeout: Duration,
     gates: BTreeSet<Gate>,
     pub(crate) node_fee: Decimal,
@@ -45,6 +47,7 @@ impl Default for Settings {
             steering: true,
             solver: Solver::default(),
             disruptor: Disruptor::default(),
+            safety: Safety::default(),
             replacement_timeout: Duration::from_mins(10),
             gates: BTreeSet::new(),
             node_fee: Decimal::ZERO,
@@ -66,7 +69,8 @@ impl Settings {
         self
     }
 
-    /// Whether pods are led to the nodes planned for them. Without it, no pod is ever patched.
+    /// Whether pods are led to the nodes planned for them. Without it, no pod is given a toleration
+    /// and no node in service is tainted.
     pub fn with_steering(mut self, steering: bool) -> Self {
         self.steering = steering;
         self
@@ -75,6 +79,12 @@ impl Settings {
     /// The fraction of its nodes' price that a move must save, 0.03 by default.
     pub fn with_min_saving(mut self, fraction: Decimal) -> Self {
         self.disruptor = self.disruptor.with_min_saving(fraction);
+        self
+    }
+
+    /// What moves protect beyond what Karpenter does, which by default is everything.
+    pub fn with_safety(mut self, safety: Safety) -> Self {
+        self.safety = safety;
         self
     }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 use dovetail_planner::cluster::{Cluster, Shape};
+use dovetail_planner::disruption::MoveExecutor;
 use dovetail_planner::lifecycle::{self, LaunchBackoff, LaunchHistory};
 use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use jiff::Timestamp;
@@ -22,8 +23,9 @@ use tokio::time::Instant;
 pub(crate) use self::cached::Cached;
 use self::objects::Machines;
 use self::sync::SyncState;
-use crate::disruption::{Findings, Moves};
+use crate::disruption::Findings;
 use crate::market;
+use crate::retry::Retries;
 
 pub(crate) struct State {
     pub sync: SyncState,
@@ -47,7 +49,11 @@ pub(crate) struct State {
     /// By node: when a pod last came or went.
     pub pod_events: HashMap<String, Timestamp>,
     pub market: market::Memo,
-    pub moves: Moves,
+    pub moves: MoveExecutor,
+    /// By claim: why this controller deleted it, for the events of the pods that it drains.
+    pub deletion_reasons: HashMap<String, String>,
+    /// By pod UID: the evictions of drains that a webhook has refused.
+    pub refused_evictions: Retries,
     /// What the last assessment found.
     pub findings: Findings,
     /// By pool.
@@ -66,6 +72,7 @@ pub(crate) struct Wakers {
     /// Something else may change the plan.
     pub replan: Notify,
     pub steering: Notify,
+    pub moves: Notify,
     pub pools: Notify,
     pub buffers: Notify,
     /// A node has changed.
@@ -76,9 +83,9 @@ pub(crate) struct Wakers {
 impl Wakers {
     pub fn new() -> (Arc<Self>, UnboundedReceiver<ObjectRef<NodeClaim>>) {
         let (claims, inbox) = mpsc::unbounded();
-        let [arrival, replan, steering, pools, buffers, health] =
+        let [arrival, replan, steering, moves, pools, buffers, health] =
             std::array::from_fn(|_| Notify::new());
-        (Arc::new(Self { arrival, replan, steering, pools, buffers, health, claims }), inbox)
+        (Arc::new(Self { arrival, replan, steering, moves, pools, buffers, health, claims }), inbox)
     }
 
     fn reconcile(&self, claim: &NodeClaim) {
@@ -88,7 +95,7 @@ impl Wakers {
 }
 
 impl State {
-    pub fn new(wakers: Arc<Wakers>) -> Self {
+    pub fn new(wakers: Arc<Wakers>, moves: MoveExecutor) -> Self {
         Self {
             sync: SyncState::default(),
             leads: false,
@@ -103,7 +110,9 @@ impl State {
             volume_claims: HashMap::new(),
             pod_events: HashMap::new(),
             market: market::Memo::default(),
-            moves: Moves::default(),
+            moves,
+            deletion_reasons: HashMap::new(),
+            refused_evictions: Retries::default(),
             findings: Findings::default(),
             launches: HashMap::new(),
             backoff: LaunchBackoff::default(),

@@ -10,17 +10,18 @@ use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
 use dovetail_metrics::Counter;
 use dovetail_planner::cluster::Shape;
+use dovetail_planner::lifecycle;
 use dovetail_planner::provisioning::Booking;
 use dovetail_planner::steering::{self, BookedClaim, Step};
 use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{ListParams, PatchParams};
+use kube::api::PatchParams;
 use kube::{Resource, ResourceExt};
 use tokio::time::{sleep, timeout};
 
 pub(crate) use self::tolerations::{Probe, is_worthwhile};
-use crate::api::{Api, version};
+use crate::api::version;
 use crate::clock;
 use crate::context::Context;
 use crate::draft::Draft;
@@ -35,8 +36,6 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(500);
 const GATHERING_PER_POD: Duration = Duration::from_micros(100);
 /// Deadlines pass without any event.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-const SHUTDOWN_TIME: Duration = Duration::from_secs(20);
-const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 static TIMEOUTS: Counter<0> = Counter::new(
     "dovetail_steering_timeouts_total",
@@ -68,9 +67,16 @@ pub(crate) fn cordon_if_needed<P: Provider>(
         booked.node = Some(node);
         booked.needs_cordon(&state.cluster)
     });
-    if context.settings.steering && is_needed {
+    if context.settings.steering && (is_needed || state.moves.keeps_closed(&claim.name_any())) {
         steering::cordon(node, now);
     }
+}
+
+/// Whether a node is a replacement that stays cordoned for its move's pods.
+fn awaits_move(node: &Node, state: &State) -> bool {
+    let claims = state.claims.of_machine(lifecycle::provider_id(node));
+    claims.iter().any(|claim| state.moves.keeps_closed(&claim.name_any()))
+        && !steering::is_overdue(node, clock::now())
 }
 
 /// A claim with a booking, and its node if that is to be steered.
@@ -109,7 +115,7 @@ async fn pass<P: Provider>(context: &Context<P>, bindings: &mut Bindings) {
         unclaimed = state.nodes.store().state_filter(|node| {
             steering::is_closed(node)
                 && node.uid().is_none_or(|uid| !steered.contains(&uid))
-                && !state.moves.holds(&node.name_any())
+                && !awaits_move(node, &state)
         });
         let (claims, refusing) = (bindings.observe(&booked, &state), tolerations::refusing(&state));
         steering::steer(&claims, &state.cluster, &refusing, clock::now())
@@ -180,27 +186,4 @@ pub(crate) fn record_outcome<P: Provider>(
     let backoff = &mut context.state().backoff;
     placed.iter().for_each(|shape| backoff.succeeded(shape));
     stranded.iter().for_each(|shape| backoff.failed(*shape, bought, joined, now));
-}
-
-/// Lifts every cordon and hold of Dovetail's, so that none outlives the controller.
-pub(crate) async fn open_all(api: &Api) {
-    let until_none_is_closed = async {
-        while let Err(error) = open_closed_nodes(api).await {
-            report("opening nodes", Err(error));
-            sleep(RETRY_DELAY).await;
-        }
-    };
-    if timeout(SHUTDOWN_TIME, until_none_is_closed).await.is_err() {
-        tracing::error!("some nodes may stay cordoned or held until the controller starts again");
-    }
-}
-
-async fn open_closed_nodes(api: &Api) -> Result<(), Failure> {
-    let nodes = api.list::<Node>(&ListParams::default()).await?;
-    let openings = nodes.into_iter().filter_map(|node| node.0.ok()).map(|node| async move {
-        let mut node = Draft::of(&node);
-        steering::open(&mut node);
-        node.write(api).await
-    });
-    join_all(openings).await.into_iter().collect()
 }

@@ -8,7 +8,7 @@ use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 use dovetail_cloud::Provider;
 use dovetail_metrics::Counter;
 use futures::StreamExt;
-use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass, VolumeAttachment};
@@ -41,6 +41,8 @@ pub(crate) async fn start_all<P: Provider>(context: &Arc<Context<P>>, tasks: &mu
         start::<Node, P>(context, tasks),
         start::<Pod, P>(context, tasks),
         start::<DaemonSet, P>(context, tasks),
+        start::<Deployment, P>(context, tasks),
+        start::<StatefulSet, P>(context, tasks),
         start::<Namespace, P>(context, tasks),
         start::<PodDisruptionBudget, P>(context, tasks),
         start::<PersistentVolume, P>(context, tasks),

@@ -144,6 +144,11 @@ impl Cluster {
         self.pods.iter().chain(self.pods.finished.values())
     }
 
+    /// How many pods have not finished.
+    pub fn pod_count(&self) -> usize {
+        self.pods.iter().len()
+    }
+
     /// The pods that are bound to a node and have not finished.
     pub fn pods_on<'a>(
         &'a self,

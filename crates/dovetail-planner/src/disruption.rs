@@ -1,25 +1,30 @@
 //! Which nodes to remove or replace, and why each of the others stays.
 //!
-//! A [`Disruptor`] reads a cluster and gives an [`Assessment`]. To carry out its next [`Move`], taint
-//! the nodes, launch the replacements, follow a [`Handover`], and delete the claims. Then assess
-//! again, from what really happened.
+//! A [`Disruptor`] reads a cluster and gives an [`Assessment`]. Once its next [`Move`] has passed
+//! [`Validation`], a [`MoveExecutor`] carries it out. Then assess again, from what really happened.
 
 mod assessment;
+mod availability;
 mod backoff;
 mod blocked_reason;
 mod blockers;
 mod budget;
 mod candidate;
+mod destinations;
 mod eligibility;
 mod emptiness;
+mod execution;
 mod filled;
-mod handover;
+mod impact;
+mod marks;
 mod moves;
 mod one_for_one;
 mod prices;
 mod recheck;
 mod repacking;
 mod rollback;
+mod safety;
+mod surge;
 mod validation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,14 +36,21 @@ use jiff::Timestamp;
 pub use self::assessment::{Allowance, Assessment, Misfit, Stay};
 pub use self::backoff::MoveBackoff;
 pub use self::blocked_reason::BlockedReason;
+use self::blockers::Blockers;
 use self::candidate::{Candidate, Verdict};
+pub use self::execution::{
+    Action, ExecutorSettings, MoveError, MoveExecutor, MoveId, Outcome, Poll, Reply,
+};
 pub(crate) use self::filled::Filled;
 pub use self::filled::mark_filled;
-pub use self::handover::{Handover, Step};
+pub use self::impact::Impact;
+pub use self::marks::{Correction, Marks};
 pub use self::moves::{Cause, Destination, Move, Replacement, Retired, Transfer};
 pub use self::prices::SteadyPrices;
 pub(crate) use self::rollback::replaced_by;
 pub use self::rollback::{Rollback, remove_replaces};
+pub use self::safety::Safety;
+pub use self::surge::{release, restore};
 pub use self::validation::Validation;
 use crate::cluster::Cluster;
 use crate::provisioning::Provisioner;
@@ -60,7 +72,8 @@ pub struct Disruptor {
     static_pools: bool,
     unclaimed_nodes: bool,
     foreign_pools: BTreeSet<String>,
-    setbacks: BTreeMap<String, String>,
+    safety: Safety,
+    backoff: MoveBackoff,
 }
 
 impl Disruptor {
@@ -91,7 +104,7 @@ impl Disruptor {
         self
     }
 
-    /// Lets the worn nodes of static pools be replaced. By default they stay.
+    /// Lets the drifted and expired nodes of static pools be replaced. By default they stay.
     #[must_use]
     pub fn with_static_pools(mut self, allowed: bool) -> Self {
         self.static_pools = allowed;
@@ -112,10 +125,17 @@ impl Disruptor {
         self
     }
 
-    /// Keeps the nodes that are resting at this time after a move that failed.
+    /// Sets what moves protect, which by default is everything.
     #[must_use]
-    pub fn with_backoff(mut self, setbacks: &MoveBackoff, now: Timestamp) -> Self {
-        self.setbacks = setbacks.resting(now);
+    pub fn with_safety(mut self, safety: Safety) -> Self {
+        self.safety = safety;
+        self
+    }
+
+    /// Sets what has lately failed in a move, and is not tried again yet.
+    #[must_use]
+    pub fn with_backoff(mut self, backoff: MoveBackoff) -> Self {
+        self.backoff = backoff;
         self
     }
 
@@ -132,7 +152,8 @@ impl Disruptor {
         emptiness::mark_empty(cluster, &mut eligible);
         let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
         let swaps = one_for_one::replace(self, cluster, instance_types, &mut eligible);
-        let keeping = |empty: &[usize]| {
+        let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
+        let mut keeping = |empty: &[usize]| {
             let mut candidates = eligible.clone();
             for &at in empty {
                 (candidates[at].verdict, candidates[at].takes_pods) =
@@ -148,6 +169,7 @@ impl Disruptor {
             };
             // A buffer's pods have kept their room in the plan, but there is nothing to evict.
             moves.iter_mut().for_each(|it| it.transfers.retain(|it| it.pod.buffer().is_none()));
+            moves.iter_mut().for_each(|it| it.impacts = impact::of(it, &mut blockers));
             Assessment::new(&candidates, moves, allowances.clone(), next_claims)
         };
         let assessment = keeping(&[]);

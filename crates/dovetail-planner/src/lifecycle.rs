@@ -34,8 +34,7 @@ pub use pool::{LaunchHistory, assess_pool, migrate_hash, stamp_hash};
 pub use registration::{check_consistency, initialize, register};
 pub use repair::{Ailment, may_repair};
 pub use termination::{
-    begin_drain, is_disrupted, return_to_service, set_disrupted, set_termination_deadline,
-    termination_deadline,
+    begin_drain, is_disrupted, set_disrupted, set_termination_deadline, termination_deadline,
 };
 
 use jiff::{SignedDuration, Timestamp};

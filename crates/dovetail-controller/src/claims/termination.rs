@@ -102,7 +102,7 @@ async fn vacate<P: Provider>(context: &Context<P>, claim: &mut NodeClaim, node: 
     if !claim.is_true(DRAINED) {
         claim.set_unknown(DRAINED, "Draining", "pods are leaving the node", now);
     }
-    let remaining = drain::step(context, node, &pods, deadline).await;
+    let remaining = drain::step(context, claim, node, &pods, deadline).await;
     let since = claim.condition(DRAINED).map_or(now, |drained| drained.last_transition_time.0);
     if remaining > 0 || (!claim.is_true(DRAINED) && since.duration_until(now) < SHORTEST_DRAIN) {
         return false;

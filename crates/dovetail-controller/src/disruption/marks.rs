@@ -1,23 +1,23 @@
-//! Putting a move's marks on nodes and claims, and taking them off.
+//! Writing the marks of moves on nodes, claims and pods, and taking them off.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use dovetail_api::conditions::DISRUPTION_REASON;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
-use dovetail_planner::disruption::{Rollback, remove_replaces};
-use dovetail_planner::lifecycle;
-use dovetail_planner::provisioning::Booking;
-use k8s_openapi::api::core::v1::Node;
+use dovetail_planner::cluster::PodRecord;
+use dovetail_planner::disruption::{self, Correction, Marks, Rollback, remove_replaces};
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
+use kube::api::{ListParams, PatchParams};
 use serde::Serialize;
 use tokio::time::sleep;
 
-use crate::api::Kind;
+use crate::api::{Api, Kind, version};
 use crate::claims::abandon;
 use crate::context::Context;
-use crate::draft::Draft;
+use crate::draft::{Draft, changes, guarded};
 use crate::error::{Failure, report};
 use crate::market::instance_types;
 use crate::{clock, launches, metrics};
@@ -25,14 +25,40 @@ use crate::{clock, launches, metrics};
 /// Kubelets and other controllers write the same objects, so an edit may need a few tries.
 const ATTEMPTS: u32 = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(100);
+/// A write that was refused is not asked for again at every poll.
+const FAILURE_DELAY: Duration = Duration::from_secs(2);
 
-/// Edits a node, if it still exists.
-pub(super) async fn edit_node<P: Provider>(
+/// Gives every object the marks that the moves under way call for, whoever left the others.
+pub(super) async fn correct<P: Provider>(context: &Context<P>) {
+    let (marks, corrections) = {
+        let state = context.state();
+        let marks = state.moves.marks();
+        let corrections = marks.corrections(&state.cluster, context.provider.class_kind());
+        (marks, corrections)
+    };
+    let correct = async |correction: &Correction| match correction {
+        Correction::Node(name) => mark_node(context, name, &marks).await,
+        Correction::Rollback(claim) => roll_back(context, claim, &marks).await,
+        Correction::Restore(pod) => edit_pod(&context.api, pod, disruption::restore).await,
+    };
+    let writes: Vec<_> = corrections.iter().map(&correct).collect();
+    let mut has_failed = false;
+    for outcome in join_all(writes).await {
+        has_failed |= outcome.is_err();
+        report("marking for a move", outcome);
+    }
+    if has_failed {
+        sleep(FAILURE_DELAY).await;
+    }
+}
+
+async fn mark_node<P: Provider>(
     context: &Context<P>,
     name: &str,
-    change: impl Fn(&mut Node),
+    marks: &Marks,
 ) -> Result<(), Failure> {
-    edit(context, || context.state().nodes.get(name).map(Draft::sharing), change).await
+    let read = || context.state().nodes.get(name).map(Draft::sharing);
+    edit(context, read, |node: &mut Node| marks.apply(node)).await
 }
 
 /// Edits a claim, if it still exists.
@@ -63,48 +89,59 @@ async fn edit<P: Provider, K: Kind + Serialize + PartialEq>(
     Ok(())
 }
 
-/// Returns to service the nodes that this controller or an earlier one marked, and did not delete.
-pub(super) async fn lift_abandoned<P: Provider>(context: &Context<P>) {
-    let abandoned: Vec<(String, String)> = {
-        let state = context.state();
-        let retiring: BTreeSet<&str> = state.moves.retiring().collect();
-        let marked = state.claims.all().into_iter().filter_map(|claim| {
-            let node =
-                state.node_of(&claim).filter(|_| context.serves(&claim.spec.node_class_ref))?;
-            let is_marked =
-                lifecycle::is_disrupted(&node) || claim.condition(DISRUPTION_REASON).is_some();
-            let is_deleted =
-                [&claim.metadata, &node.metadata].iter().any(|m| m.deletion_timestamp.is_some());
-            (is_marked && !is_deleted).then(|| (node.name_any(), claim.name_any()))
-        });
-        marked.filter(|(node, _)| !retiring.contains(node.as_str())).collect()
-    };
-    for (node, claim) in abandoned {
-        report("returning a node to service", lift(context, &node, &claim).await.map(drop));
+/// Edits this very pod, if it still exists, and waits for the cache to show that.
+pub(super) async fn edit_pod(
+    api: &Api,
+    pod: &PodRecord,
+    change: fn(&mut Pod),
+) -> Result<(), Failure> {
+    let (namespace, name) = (pod.name().namespace(), pod.name().name());
+    let named = ListParams::default().fields(&format!("metadata.name={name}"));
+    let listed = api.call(api.pods(namespace).list(&named)).await?;
+    if let Some(stored) = listed.iter().find(|it| it.uid().as_deref() == Some(pod.uid())) {
+        api.await_cache::<Pod>(patch_pod(api, stored, change).await?).await;
     }
+    Ok(())
 }
 
-/// Returns a node to service, unless its replacements have taken its place under the pool's limits.
-/// Says whether it has returned.
-pub(super) async fn lift<P: Provider>(
+/// Gives a released pod back to its ReplicaSet.
+pub(crate) async fn restore(api: &Api, pod: &Pod) -> Result<(), Failure> {
+    patch_pod(api, pod, disruption::restore).await.map(drop)
+}
+
+/// Returns the pod's version afterwards.
+async fn patch_pod(api: &Api, stored: &Pod, change: fn(&mut Pod)) -> Result<u64, Failure> {
+    let mut edited = stored.clone();
+    change(&mut edited);
+    if edited == *stored {
+        return Ok(version(stored));
+    }
+    let (pods, params) =
+        (api.pods(&stored.namespace().unwrap_or_default()), PatchParams::default());
+    let patch = guarded(changes(stored, &edited)?, stored);
+    Ok(version(&api.call(pods.patch(&stored.name_any(), &params, &patch)).await?))
+}
+
+/// Returns a claim's node to service, unless its replacements have taken its place under the
+/// pool's limits.
+async fn roll_back<P: Provider>(
     context: &Context<P>,
-    node: &str,
     claim: &str,
-) -> Result<bool, Failure> {
+    marks: &Marks,
+) -> Result<(), Failure> {
     let mut turn = launches::turn(context).await?;
     turn.expect_changes();
     let types = instance_types(context).await;
-    let rollback = {
+    let (node, rollback) = {
         let state = context.state();
-        Rollback::of(claim, state.moves.retiring(), &state.cluster, &types, clock::now())
+        let stored = state.claims.get(claim).filter(|it| it.metadata.deletion_timestamp.is_none());
+        let Some(node) = stored.and_then(|claim| state.node_of(&claim)) else { return Ok(()) };
+        (node.name_any(), state.moves.rollback(claim, &state.cluster, &types, clock::now()))
     };
     match rollback {
         Rollback::KeepBoth(replacements) => {
             for replacement in replacements {
-                edit_claim(context, &replacement, |replacement| {
-                    remove_replaces(replacement, claim)
-                })
-                .await?;
+                edit_claim(context, &replacement, |it| remove_replaces(it, claim)).await?;
             }
         }
         Rollback::DeleteReplacements(replacements) => {
@@ -112,26 +149,19 @@ pub(super) async fn lift<P: Provider>(
                 discard(context, &replacement).await?;
             }
         }
-        Rollback::DeleteOriginal => return discard(context, claim).await.map(|()| false),
-        _ => {}
-    }
-    edit_node(context, node, lifecycle::return_to_service).await?;
-    edit_claim(context, claim, |claim| _ = claim.clear_condition(DISRUPTION_REASON)).await?;
-    Ok(true)
-}
-
-/// Deletes the replacements that no pod counts on and that lack a condition.
-pub(super) async fn withdraw<P: Provider>(context: &Context<P>, claims: &[String], lacking: &str) {
-    for name in claims {
-        let claim = context.state().claims.get(name);
-        if claim.is_some_and(|it| !it.is_true(lacking) && Booking::of(&it).is_none()) {
-            report("deleting a replacement", discard(context, name).await);
+        Rollback::DeleteOriginal(removal) => {
+            context.state().moves.start(removal, Vec::new(), clock::now());
+            context.wakers.moves.notify_one();
+            return Ok(());
         }
     }
+    // The taint goes last, since until then no other move takes the node.
+    edit_claim(context, claim, |claim| _ = claim.clear_condition(DISRUPTION_REASON)).await?;
+    mark_node(context, &node, marks).await
 }
 
 /// Deletes a claim that is left over from a move that was called off.
-async fn discard<P: Provider>(context: &Context<P>, name: &str) -> Result<(), Failure> {
+pub(super) async fn discard<P: Provider>(context: &Context<P>, name: &str) -> Result<(), Failure> {
     let Some(claim) = context.state().claims.get(name) else { return Ok(()) };
     abandon(context, &claim, "it is left over from a move that was called off").await?;
     metrics::disrupted(&claim, "move_called_off");

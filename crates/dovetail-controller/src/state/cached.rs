@@ -6,7 +6,7 @@ use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 use dovetail_planner::cluster::{PodName, PodRecord};
 use dovetail_planner::lifecycle;
 use dovetail_planner::provisioning::Booking;
-use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass, VolumeAttachment};
@@ -58,6 +58,7 @@ impl Cached for Node {
         }
         state.wakers.health.notify_one();
         state.wakers.steering.notify_one();
+        state.wakers.moves.notify_one();
     }
 
     fn forget(state: &mut State, _: &str, name: &str) {
@@ -90,10 +91,12 @@ impl Cached for NodeClaim {
         }
         state.wakers.reconcile(&self);
         state.wakers.steering.notify_one();
+        state.wakers.moves.notify_one();
     }
 
     fn forget(state: &mut State, _: &str, name: &str) {
         state.cluster.remove_named::<Self>("", name);
+        state.deletion_reasons.remove(name);
         if let Some(old) = state.claims.remove(name).filter(|_| state.leads) {
             metrics::claim_gone(&old);
         }
@@ -205,6 +208,8 @@ macro_rules! planner_input {
 
 planner_input!(
     DaemonSet,
+    Deployment,
+    StatefulSet,
     Namespace,
     PersistentVolumeClaim,
     PodDisruptionBudget,
@@ -222,6 +227,7 @@ impl State {
             self.wakers.arrival.notify_one();
         }
         self.wakers.steering.notify_one();
+        self.wakers.moves.notify_one();
 
         // A pod that is first seen already bound was listed at start-up, and is no news.
         let came_or_went = old.is_some_and(|old| workload_node(old) != new.and_then(workload_node));

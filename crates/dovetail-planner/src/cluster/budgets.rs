@@ -20,6 +20,8 @@ pub(crate) struct Budget {
     pub name: String,
     /// How many more pods may be evicted now.
     pub allowed: usize,
+    /// Whether one more Ready pod would let one be evicted.
+    pub opens_with_one_more: bool,
     selector: Requirements,
     allows_none: bool,
     exempts_unready: bool,
@@ -48,6 +50,8 @@ impl Budgets {
         let budget = Budget {
             name: identity.name.to_owned(),
             allowed: reported.map_or(usize::from(!allows_none), |n| n.try_into().unwrap_or(0)),
+            opens_with_one_more: !allows_none
+                && budget.status.iter().all(|it| it.current_healthy >= it.desired_healthy),
             selector,
             allows_none,
             exempts_unready: spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"),

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use dovetail_api::NodeClaim;
 use dovetail_api::labels::{INSTANCE_TYPE, NODE_POOL};
 use dovetail_api::taints::UNREGISTERED;
+use dovetail_cloud::ClassKind;
 use dovetail_resources::{Quantity, Resources};
 use dovetail_solver::{InstanceType, Labels, Taint};
 use k8s_openapi::api::core::v1 as core;
@@ -147,6 +148,16 @@ impl<'a> Machine<'a> {
         self.node.is_some_and(|node| node.leaving) || self.claim.is_some_and(|claim| claim.leaving)
     }
 
+    /// Whether its node or its claim has been deleted, after which it cannot return to service.
+    pub(crate) fn is_deleted(self) -> bool {
+        self.node.is_some_and(|node| node.deleted) || self.claim.is_some_and(|claim| claim.leaving)
+    }
+
+    /// The claim, if its class is of this kind.
+    pub(crate) fn managed_by(self, class: ClassKind) -> Option<&'a ClaimRecord> {
+        self.claim.filter(|claim| class.matches(&claim.class))
+    }
+
     /// Whether there is a node, or one can be expected.
     pub(crate) fn is_or_becomes_node(self) -> bool {
         self.node.is_some() || self.claim.is_some_and(|claim| !claim.registered && !claim.leaving)
@@ -155,9 +166,7 @@ impl<'a> Machine<'a> {
     /// Whether the machine counts towards a pool's limits. One that is only tainted does, since its
     /// move can still be called off.
     pub(crate) fn counts_against(self, pool: &str) -> bool {
-        let is_deleted = self.node.is_some_and(|node| node.deleted)
-            || self.claim.is_some_and(|claim| claim.leaving);
-        self.label(NODE_POOL) == Some(pool) && !is_deleted
+        self.label(NODE_POOL) == Some(pool) && !self.is_deleted()
     }
 
     /// A node can join before its claim's provider ID is seen, and must not count beside it.

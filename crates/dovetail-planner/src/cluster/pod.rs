@@ -194,6 +194,11 @@ impl PodRecord {
         self.eviction.has_invalid_protection
     }
 
+    /// Its workload, if it is one of those that keep a number of pods running on any nodes.
+    pub(crate) fn replica_of(&self) -> Option<&Workload> {
+        self.workload.as_ref().filter(|_| self.eviction.is_replica && self.is_workload())
+    }
+
     pub(crate) fn is_terminating(&self) -> bool {
         self.deleted_at.is_some()
     }

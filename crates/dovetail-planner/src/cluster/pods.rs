@@ -172,7 +172,7 @@ impl Pods {
     }
 
     /// Every pod that has not finished, in no particular order.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<PodRecord>> {
         self.unfinished.values()
     }
 

@@ -86,6 +86,14 @@ impl Storage {
         limits.map(|(driver, count)| (driver.as_str(), *count))
     }
 
+    /// Whether the pod has a volume that a second pod on another node could not mount too.
+    pub(crate) fn ties_to_one_node(&self, pod: &PodRecord) -> bool {
+        let is_shared =
+            |key: String| self.claims.get(&key).is_some_and(|it| it.access == Access::ManyNodes);
+        pod.volumes.iter().any(|source| matches!(source, VolumeSource::Disk(_)))
+            || !pod.claims().all(is_shared)
+    }
+
     /// The class that a claim is provisioned from, given the name that it asks for.
     fn class(&self, name: Option<&str>) -> Result<(&String, &ClassRecord), VolumeProblem> {
         match name {

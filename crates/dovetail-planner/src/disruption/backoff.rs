@@ -1,41 +1,52 @@
-//! Resting the nodes of a move that failed, so that it is not tried again and again.
+//! What has lately failed in a move, so that it is not tried again and again.
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::Retired;
+use crate::cluster::Workload;
 use crate::lifecycle::after;
+use crate::timings::TIMINGS;
 
-const FIRST_REST: SignedDuration = SignedDuration::from_mins(1);
-const LONGEST_REST: SignedDuration = SignedDuration::from_hours(1);
-
-/// The machines whose moves have lately failed. Each rests twice as long as the time before.
+/// The machines whose moves were called off, and the workloads whose successors could not start
+/// first. A machine is left alone twice as long as the time before.
 #[derive(Clone, Debug, Default)]
-pub struct MoveBackoff(BTreeMap<String, Setback>);
+pub struct MoveBackoff {
+    machines: BTreeMap<String, Failure>,
+    /// Until when.
+    surges: BTreeMap<Workload, Timestamp>,
+}
 
 #[derive(Clone, Debug)]
-struct Setback {
+struct Failure {
     why: String,
-    rest: SignedDuration,
+    delay: SignedDuration,
     until: Timestamp,
 }
 
 impl MoveBackoff {
     /// Records that a node stays after all, for this reason.
     pub fn record(&mut self, node: &Retired, why: &str, now: Timestamp) {
-        self.0.retain(|_, setback| now < after(setback.until, LONGEST_REST));
+        self.machines.retain(|_, failure| now < after(failure.until, TIMINGS.rest));
         let machine = node.claim.as_ref().unwrap_or(&node.node);
-        let rest = self.0.get(machine).map_or(FIRST_REST, |last| LONGEST_REST.min(last.rest * 2));
-        self.0.insert(
-            machine.clone(),
-            Setback { why: why.to_owned(), rest, until: after(now, rest) },
-        );
+        let last = self.machines.get(machine);
+        let delay = last.map_or(TIMINGS.backoff, |last| TIMINGS.rest.min(last.delay * 2));
+        let failure = Failure { why: why.to_owned(), delay, until: after(now, delay) };
+        self.machines.insert(machine.clone(), failure);
     }
 
-    /// The machines that are resting, each with the reason.
-    pub(super) fn resting(&self, now: Timestamp) -> BTreeMap<String, String> {
-        let resting = self.0.iter().filter(|(_, setback)| now < setback.until);
-        resting.map(|(machine, setback)| (machine.clone(), setback.why.clone())).collect()
+    /// Why a machine is left alone now, if it is.
+    pub(super) fn reason(&self, machine: &str, now: Timestamp) -> Option<&str> {
+        self.machines.get(machine).filter(|it| now < it.until).map(|it| it.why.as_str())
+    }
+
+    pub(super) fn forbid_surge(&mut self, workload: Workload, now: Timestamp) {
+        self.surges.retain(|_, until| now < *until);
+        self.surges.insert(workload, after(now, TIMINGS.rest));
+    }
+
+    pub(super) fn forbids_surge(&self, workload: &Workload, now: Timestamp) -> bool {
+        self.surges.get(workload).is_some_and(|until| now < *until)
     }
 }

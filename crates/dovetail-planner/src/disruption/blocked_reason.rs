@@ -2,7 +2,7 @@
 
 use dovetail_solver::Decimal;
 
-use crate::cluster::PodName;
+use crate::cluster::{PodName, Workload};
 
 /// Why a node stays. It displays as one line, which does not change while the cause lasts.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +26,14 @@ pub enum BlockedReason {
     /// These PodDisruptionBudgets all select this pod, which Kubernetes then refuses to evict.
     #[error("pod {0} cannot be evicted, as several PodDisruptionBudgets select it: {names}", names = .1.join(", "))]
     SeveralPodBudgets(PodName, Vec<String>),
+    /// This pod belongs to a Job, does not restart or has no controller.
+    #[error(
+        "pod {0} is work in progress, and is not annotated cluster-autoscaler.kubernetes.io/safe-to-evict"
+    )]
+    WorkInProgress(PodName),
+    /// This pod's workload cannot spare it until more of its replicas are Ready.
+    #[error("evicting pod {0} would leave {1} with too few Ready pods")]
+    TooFewReady(PodName, Workload),
     /// This pod's workload is being rolled out.
     #[error("the workload of pod {0} is in mid-rollout")]
     Rollout(PodName),
@@ -51,7 +59,7 @@ pub enum BlockedReason {
     #[error("{0}")]
     InvalidBudget(String),
     /// A recent move filled the node.
-    #[error("a move filled it within the last hour, and it has lost no pod since")]
+    #[error("a move has lately brought pods to it")]
     JustFilled,
     /// The node is new, and holds room for the CapacityBuffer of this name.
     #[error("it keeps room for CapacityBuffer {0}, and was launched within the last 15 minutes")]
@@ -92,6 +100,8 @@ impl BlockedReason {
             Self::PodProtected(_) => "PodProtected",
             Self::PodBudget(..) => "PodDisruptionBudget",
             Self::SeveralPodBudgets(..) => "SeveralPodDisruptionBudgets",
+            Self::WorkInProgress(_) => "WorkInProgress",
+            Self::TooFewReady(..) => "TooFewReady",
             Self::Rollout(_) => "Rollout",
             Self::Awaited => "Awaited",
             Self::TooSoon(_) => "ConsolidateAfter",
@@ -111,12 +121,19 @@ impl BlockedReason {
         }
     }
 
+    /// Whether it only slows a move that is under way.
+    pub(super) fn is_passing(&self) -> bool {
+        matches!(self, Self::PodBudget(..) | Self::TooFewReady(..))
+    }
+
     /// The pod that keeps the node, if one does.
     pub fn pod(&self) -> Option<&PodName> {
         match self {
             Self::PodProtected(pod)
             | Self::PodBudget(pod, _)
             | Self::SeveralPodBudgets(pod, _)
+            | Self::WorkInProgress(pod)
+            | Self::TooFewReady(pod, _)
             | Self::Rollout(pod)
             | Self::Unplaceable(pod, _) => Some(pod),
             _ => None,

@@ -6,23 +6,34 @@ use dovetail_solver::Labels;
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::BlockedReason;
-use crate::cluster::{Budget, Cluster, Owner, PodRecord, Workload};
+use super::availability::{Availability, Clearance};
+use super::{BlockedReason, Cause, MoveBackoff, Safety, surge};
+use crate::cluster::{Budget, Cluster, Machine, Owner, PodRecord, Workload};
 use crate::lifecycle::after;
 
 /// A rollout that has made no pod for this long is paused or stuck, and holds no node any more.
 const ROLLOUT_PATIENCE: SignedDuration = SignedDuration::from_mins(30);
 
+/// The rules on evicting pods, as they stand in one cluster at one time.
 pub(super) struct Blockers<'a> {
-    cluster: &'a Cluster,
-    now: Timestamp,
+    pub cluster: &'a Cluster,
+    pub safety: Safety,
+    pub backoff: &'a MoveBackoff,
+    pub now: Timestamp,
     /// By namespace and by the address of the interned labels.
     budgets: FxHashMap<(&'a str, *const Labels), Vec<&'a Budget>>,
+    forecasts: FxHashMap<&'a Workload, Availability>,
 }
 
 impl<'a> Blockers<'a> {
-    pub(super) fn new(cluster: &'a Cluster, now: Timestamp) -> Self {
-        Self { cluster, now, budgets: FxHashMap::default() }
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        safety: Safety,
+        backoff: &'a MoveBackoff,
+        now: Timestamp,
+    ) -> Self {
+        let (budgets, forecasts) = Default::default();
+        Self { cluster, safety, backoff, now, budgets, forecasts }
     }
 
     /// The PodDisruptionBudgets that select a pod.
@@ -32,6 +43,53 @@ impl<'a> Blockers<'a> {
         }
         let key = (pod.name.namespace(), &raw const *pod.labels);
         self.budgets.entry(key).or_insert_with(|| self.cluster.budgets.selecting(pod).collect())
+    }
+
+    /// Whether evicting the pod would lose work in progress.
+    pub(super) fn is_work(&self, pod: &PodRecord) -> bool {
+        self.safety.protect_work
+            && !pod.eviction.is_replica
+            && !pod.eviction.is_safe_to_evict
+            && pod.is_workload()
+            && pod.name.buffer().is_none()
+    }
+
+    /// What it takes to move a replica off a node that goes for this cause.
+    pub(super) fn clearance(
+        &self,
+        pod: &PodRecord,
+        availability: &Availability,
+        cause: Cause,
+    ) -> Clearance {
+        // A node that must go does not wait for pods that were broken before it had to.
+        let excused_before = (!cause.is_saving()).then(|| {
+            let machine = pod.node().and_then(|node| self.cluster.machines.by_node_name(node));
+            let status = machine.and_then(|machine| machine.claim).map(|claim| &claim.disruption);
+            status.and_then(|status| status.drifted_since.or(status.expires)).unwrap_or(self.now)
+        });
+        match availability.clearance(pod, excused_before) {
+            Clearance::Wait if !self.safety.wait_for_ready => Clearance::Evict,
+            Clearance::Interrupt if self.can_surge(pod) => Clearance::Surge,
+            clearance => clearance,
+        }
+    }
+
+    pub(super) fn can_surge(&self, pod: &PodRecord) -> bool {
+        self.safety.surge_lone_replicas
+            && surge::is_possible(pod, self.cluster)
+            && !pod.workload.iter().any(|workload| self.backoff.forbids_surge(workload, self.now))
+    }
+
+    /// The availability that a move can expect of a replica's workload.
+    pub(super) fn availability(&mut self, pod: &'a PodRecord) -> Option<Availability> {
+        let workload = pod.replica_of()?;
+        let forecast = || Availability::forecast(workload, self.cluster, self.now);
+        Some(self.forecasts.entry(workload).or_insert_with(forecast).clone())
+    }
+
+    /// What a move can expect that it takes to move a pod.
+    pub(super) fn forecast(&mut self, pod: &'a PodRecord, cause: Cause) -> Clearance {
+        self.availability(pod).map_or(Clearance::Evict, |it| self.clearance(pod, &it, cause))
     }
 
     /// What forbids evicting this pod now.
@@ -59,13 +117,65 @@ impl<'a> Blockers<'a> {
         }
     }
 
-    /// The most lasting thing that forbids draining a node. Ties go to the first pod by name.
-    pub(super) fn of_node(&mut self, node: &str) -> Option<BlockedReason> {
-        let pods = self.cluster.pods.on_node(node).pods.iter();
-        let passes = |reason: &BlockedReason| matches!(reason, BlockedReason::PodBudget(..));
-        pods.filter_map(|pod| self.of_pod(pod))
-            .min_by(|a, b| (passes(a), a.pod()).cmp(&(passes(b), b.pod())))
+    /// As [`of_pod`](Self::of_pod), but for a budget that one more Ready pod would open.
+    pub(super) fn of_surged_pod(&mut self, pod: &'a PodRecord) -> Option<BlockedReason> {
+        let is_freed = self.budgets_of(pod).iter().all(|budget| budget.opens_with_one_more);
+        self.of_pod(pod).filter(|reason| !(is_freed && reason.is_passing()))
     }
+
+    /// The most lasting thing that holds up the drain of a deleted node.
+    pub(super) fn of_drain(&mut self, node: &str) -> Option<BlockedReason> {
+        most_lasting(self.cluster.pods.on_node(node).pods.iter().filter_map(|it| self.of_pod(it)))
+    }
+
+    fn of_work(&self, pod: &PodRecord, cause: Cause) -> Option<BlockedReason> {
+        let is_work = cause.is_saving() && self.is_work(pod);
+        is_work.then(|| BlockedReason::WorkInProgress(pod.name.clone()))
+    }
+
+    /// What stops a move that is under way, rather than only slows it.
+    pub(super) fn of_running_move(
+        &mut self,
+        machine: Machine<'_>,
+        cause: Cause,
+    ) -> Option<BlockedReason> {
+        let pods = self.cluster.pods.on_node(machine.name()).pods.iter();
+        let reasons = pods.flat_map(|pod| [self.of_pod(pod), self.of_work(pod, cause)]).flatten();
+        most_lasting(reasons).filter(|it| !it.is_passing() && !cause.overrides_pods(machine))
+    }
+
+    /// The most lasting thing that keeps a move from retiring a machine for this cause.
+    pub(super) fn of_move(&mut self, machine: Machine<'_>, cause: Cause) -> Option<BlockedReason> {
+        if cause.overrides_pods(machine) {
+            return None;
+        }
+        let pods = self.cluster.pods.on_node(machine.name()).pods.iter();
+        // Pods that tolerate the move's taint all end at once, with their node.
+        let mut ending = FxHashMap::<&Workload, Availability>::default();
+        most_lasting(pods.filter_map(|pod| {
+            let clearance = match pod.replica_of().zip(self.availability(pod)) {
+                Some((workload, forecast)) if pod.eviction.follows_node && cause.is_saving() => {
+                    let left = ending.entry(workload).or_insert(forecast);
+                    let clearance = self.clearance(pod, left, cause);
+                    left.lose(pod);
+                    clearance
+                }
+                Some((_, forecast)) => self.clearance(pod, &forecast, cause),
+                None => Clearance::Evict,
+            };
+            let is_surged = clearance == Clearance::Surge;
+            let by_rule = if is_surged { self.of_surged_pod(pod) } else { self.of_pod(pod) };
+            let by_work = self.of_work(pod, cause);
+            let unready = pod.workload.clone().filter(|_| clearance == Clearance::Wait);
+            let unready = unready.map(|it| BlockedReason::TooFewReady(pod.name.clone(), it));
+            most_lasting(by_rule.into_iter().chain(by_work).chain(unready))
+        }))
+    }
+}
+
+/// Ties go to the first pod by name.
+fn most_lasting(reasons: impl Iterator<Item = BlockedReason>) -> Option<BlockedReason> {
+    reasons.min_by(|a, b| (a.is_passing(), a.pod()).cmp(&(b.is_passing(), b.pod())))
 }
 
 /// The workloads that run more than one version, and have lately made a pod.

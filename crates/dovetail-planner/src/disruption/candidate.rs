@@ -34,6 +34,10 @@ pub(super) struct Candidate<'a> {
     pub deferral: Option<BlockedReason>,
     /// Whether pods may be moved onto it.
     pub takes_pods: bool,
+    /// Whether it must be replaced, and has work in progress to wait for. That is not in `pods`.
+    pub has_work: bool,
+    /// What retiring it must save, for the harm that it would do.
+    pub min_saving: Decimal,
 }
 
 #[derive(Clone)]
@@ -91,6 +95,8 @@ impl<'a> Candidate<'a> {
             verdict: Verdict::Leaving,
             deferral: None,
             takes_pods: false,
+            has_work: false,
+            min_saving: Decimal::ZERO,
         }
     }
 
@@ -100,6 +106,11 @@ impl<'a> Candidate<'a> {
 
     pub(super) fn due_since(&self) -> Option<Timestamp> {
         self.must_replace?.1
+    }
+
+    /// The least is replaced first: an empty node, and last one with work in progress.
+    pub(super) fn urgency(&self) -> impl Ord + use<> {
+        (self.has_work, !self.pods.is_empty(), self.due_since())
     }
 
     /// Records that the node stays, for want of a move.

@@ -4,9 +4,11 @@ use dovetail_api::{ConsolidationPolicy, NodePoolSpec};
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashSet;
 
+use super::availability::Clearance;
 use super::blockers::{Blockers, rollouts};
 use super::budget::Allowances;
 use super::candidate::{Candidate, Verdict};
+use super::moves::price_of_a_gap;
 use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes};
 use crate::cluster::{Cluster, PodRecord, Progress, Workload};
 use crate::lifecycle::after;
@@ -16,8 +18,8 @@ use crate::lifecycle::after;
 const BUFFER_REST: SignedDuration = SignedDuration::from_mins(15);
 
 /// What judging any one node needs to know of all the rest.
-struct Eligibility<'a, 's> {
-    settings: &'s Disruptor,
+struct Eligibility<'a> {
+    settings: &'a Disruptor,
     blockers: Blockers<'a>,
     rollouts: FxHashSet<&'a Workload>,
     allowances: Allowances<'a>,
@@ -28,7 +30,7 @@ struct Eligibility<'a, 's> {
 
 /// Gives each candidate its cause and verdict. Returns what the pools' budgets allow.
 pub(super) fn decide<'a>(
-    settings: &Disruptor,
+    settings: &'a Disruptor,
     cluster: &'a Cluster,
     instance_types: &InstanceTypes,
     candidates: &mut [Candidate<'a>],
@@ -37,7 +39,7 @@ pub(super) fn decide<'a>(
     let decision = settings.provisioner.decide(cluster, instance_types);
     let mut eligibility = Eligibility {
         settings,
-        blockers: Blockers::new(cluster, now),
+        blockers: Blockers::new(cluster, settings.safety, &settings.backoff, now),
         rollouts: rollouts(cluster, now),
         allowances: Allowances::new(cluster, candidates, now),
         planned_on: decision.existing().iter().map(|one| one.name.clone()).collect(),
@@ -47,7 +49,7 @@ pub(super) fn decide<'a>(
     eligibility.allowances.into_list()
 }
 
-impl<'a> Eligibility<'a, '_> {
+impl<'a> Eligibility<'a> {
     fn decide(&mut self, candidate: &mut Candidate<'a>) {
         let for_price =
             if candidate.destinations.is_some() { Cause::Empty } else { Cause::Underutilized };
@@ -72,6 +74,7 @@ impl<'a> Eligibility<'a, '_> {
                     verdict,
                     Err(BlockedReason::NodeProtected
                         | BlockedReason::PodProtected(_)
+                        | BlockedReason::WorkInProgress(_)
                         | BlockedReason::Policy(_))
                 ));
         candidate.takes_pods = is_here_to_stay
@@ -79,6 +82,21 @@ impl<'a> Eligibility<'a, '_> {
             && candidate.machine.starting().is_none()
             && !self.is_awaited(candidate);
         candidate.verdict = verdict.map_or_else(Verdict::Stays, Verdict::MayGo);
+        if matches!(candidate.verdict, Verdict::MayGo(_)) {
+            self.weigh_harm(candidate);
+        }
+    }
+
+    fn weigh_harm(&mut self, candidate: &mut Candidate<'a>) {
+        let (cause, pods) = (candidate.cause, &mut candidate.pods);
+        if !cause.is_saving() {
+            // Work is left to finish where it is, so no room is bought for it.
+            candidate.has_work = pods.extract_if(.., |pod| self.blockers.is_work(pod)).count() > 0;
+        } else if self.settings.safety.wait_for_ready
+            && pods.iter().any(|pod| self.blockers.forecast(pod, cause) == Clearance::Interrupt)
+        {
+            candidate.min_saving = price_of_a_gap(candidate.price.unwrap_or_default());
+        }
     }
 
     fn is_awaited(&self, candidate: &Candidate<'a>) -> bool {
@@ -95,7 +113,7 @@ impl<'a> Eligibility<'a, '_> {
             return None;
         }
         (status.awaited_volumes.clone().map(BlockedReason::Volumes))
-            .or_else(|| self.blockers.of_node(candidate.machine.name()))
+            .or_else(|| self.blockers.of_drain(candidate.machine.name()))
     }
 
     /// The node's budget, or the most lasting thing that keeps it.
@@ -105,11 +123,9 @@ impl<'a> Eligibility<'a, '_> {
         policy(candidate.spec, cause)?;
         refuse_if(machine.starting().is_some(), BlockedReason::Starting)?;
         refuse_if(machine.node.is_some_and(|node| node.protected), BlockedReason::NodeProtected)?;
-        if !cause.overrides_pods(machine) {
-            self.blockers.of_node(machine.name()).map_or(Ok(()), Err)?;
-        }
-        let setback = self.settings.setbacks.get(machine.lasting_name());
-        setback.map_or(Ok(()), |why| Err(BlockedReason::MoveFailed(why.clone())))?;
+        self.blockers.of_move(machine, cause).map_or(Ok(()), Err)?;
+        let failure = self.settings.backoff.reason(machine.lasting_name(), self.now);
+        failure.map_or(Ok(()), |why| Err(BlockedReason::MoveFailed(why.to_owned())))?;
         refuse_if(self.is_awaited(candidate), BlockedReason::Awaited)?;
         if cause.is_saving() {
             candidate

@@ -61,8 +61,8 @@ pub(super) fn removals(candidates: &[Candidate<'_>]) -> Vec<Move> {
         let index = *taken / budget;
         *taken += 1;
         if index == moves.len() {
-            let (retired, replacements, transfers, rivals) = Default::default();
-            moves.push(Move { cause: Cause::Empty, retired, replacements, transfers, rivals });
+            let (retired, replacements, transfers, impacts) = Default::default();
+            moves.push(Move { cause: Cause::Empty, retired, replacements, transfers, impacts });
         }
         moves[index].retired.push(candidate.retired());
         for (pod, node) in candidate.pods.iter().zip(candidate.destinations.iter().flatten()) {

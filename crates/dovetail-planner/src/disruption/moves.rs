@@ -3,6 +3,7 @@
 use dovetail_api::DisruptionReason;
 use dovetail_solver::Decimal;
 
+use super::Impact;
 use crate::cluster::{Machine, PodName, Shape};
 
 /// Why a node should go.
@@ -43,7 +44,8 @@ impl Cause {
 
     /// Whether the machine goes whatever its pods say, since its drain has a deadline.
     pub(super) fn overrides_pods(self, machine: Machine<'_>) -> bool {
-        !self.is_saving() && machine.claim.is_some_and(|claim| claim.disruption.has_deadline)
+        !self.is_saving()
+            && machine.claim.is_some_and(|claim| claim.disruption.grace_period.is_some())
     }
 
     /// The reason by which budgets know it.
@@ -54,6 +56,11 @@ impl Cause {
             _ => DisruptionReason::Drifted,
         }
     }
+}
+
+/// What a move must save for a node of this price, if it leaves a workload with no Ready pod.
+pub(super) fn price_of_a_gap(node_price: Decimal) -> Decimal {
+    node_price / Decimal::from(4)
 }
 
 /// Some nodes to retire, the nodes to launch first, and where the pods go.
@@ -68,8 +75,8 @@ pub struct Move {
     pub replacements: Vec<Replacement>,
     /// One for each pod that is evicted and needs room, in the plan's order.
     pub transfers: Vec<Transfer>,
-    /// Nodes outside the move that its pods should be kept off, since those may go soon too.
-    pub(crate) rivals: Vec<String>,
+    /// The workloads that it touches.
+    pub impacts: Vec<Impact>,
 }
 
 impl Move {
@@ -80,7 +87,7 @@ impl Move {
     }
 
     /// Takes a node and its pods out of the move.
-    pub fn exclude_node(&mut self, node: &str) {
+    pub(super) fn exclude_node(&mut self, node: &str) {
         self.retired.retain(|retired| retired.node != node);
         self.transfers.retain(|transfer| transfer.from != node);
     }

@@ -1,4 +1,4 @@
-//! Replacing the worn nodes of static pools, each by a new one of the same pool.
+//! Replacing the drifted and expired nodes of static pools, each by a new one of the same pool.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::cluster::Cluster;
 use crate::replicas::Census;
 
 /// The moves, each with the claim for every one of its replacements. Pods are not planned for:
-/// the old nodes drain once the new ones are ready.
+/// they are found room once the new nodes are ready.
 pub(super) fn replace(
     settings: &Disruptor,
     cluster: &Cluster,
@@ -31,21 +31,21 @@ pub(super) fn replace(
         }
     }
     let mut moves = Vec::new();
-    for (pool, mut worn) in by_pool {
+    for (pool, mut due) in by_pool {
         let (claim, replacement, headroom) = match terms(settings, cluster, instance_types, pool) {
             Ok(terms) => terms,
             Err(reason) => {
-                worn.iter_mut().for_each(|(_, candidate)| candidate.keep(reason.clone()));
+                due.iter_mut().for_each(|(_, candidate)| candidate.keep(reason.clone()));
                 continue;
             }
         };
-        worn.sort_by_key(|(_, candidate)| (!candidate.pods.is_empty(), candidate.due_since()));
-        let at_once = worn.iter().map(|(budget, _)| *budget).fold(headroom, usize::min);
-        for batch in worn.chunks(at_once.max(1)) {
+        due.sort_by_key(|(_, candidate)| candidate.urgency());
+        let at_once = due.iter().map(|(budget, _)| *budget).fold(headroom, usize::min);
+        for batch in due.chunks(at_once.max(1)) {
             let retired = batch.iter().map(|(_, candidate)| candidate.retired()).collect();
             let replacements = vec![replacement.clone(); batch.len()];
-            let (cause, transfers, rivals) = (batch[0].1.cause, Vec::new(), Vec::new());
-            moves.push((Move { cause, retired, replacements, transfers, rivals }, claim.clone()));
+            let (cause, transfers, impacts) = (batch[0].1.cause, Vec::new(), Vec::new());
+            moves.push((Move { cause, retired, replacements, transfers, impacts }, claim.clone()));
         }
     }
     moves

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::NodePool;
 use dovetail_solver::Decimal;
-use jiff::Timestamp;
 
 use super::blockers::Blockers;
 use super::eligibility::policy;
@@ -23,7 +22,7 @@ impl Destination {
 
 impl Move {
     /// Records the claims that were created for the replacements, in order.
-    pub fn name_replacements(&mut self, claims: &[String]) {
+    pub(super) fn name_replacements(&mut self, claims: &[String]) {
         for transfer in &mut self.transfers {
             if let Destination::Replacement(index) = transfer.to
                 && let Some(claim) = claims.get(index)
@@ -33,9 +32,8 @@ impl Move {
         }
     }
 
-    /// The room that the move needs, for
-    /// [`Provisioner::with_reservations`](crate::provisioning::Provisioner::with_reservations).
-    pub fn reservations(&self, cluster: &Cluster) -> BTreeMap<String, Vec<Shape>> {
+    /// The room that the move needs, by each destination's lasting name.
+    pub(super) fn reservations(&self, cluster: &Cluster) -> BTreeMap<String, Vec<Shape>> {
         let mut reservations = BTreeMap::<String, Vec<Shape>>::new();
         for transfer in &self.transfers {
             if let Some(machine) = transfer.to.machine(cluster) {
@@ -48,28 +46,36 @@ impl Move {
         reservations
     }
 
-    /// The nodes that may no longer go, each with the reason. Ask before the first eviction.
-    pub fn recheck(&self, cluster: &Cluster, now: Timestamp) -> Vec<(String, String)> {
+    /// The nodes that may no longer go as planned, each with the reason.
+    pub(super) fn recheck(&self, blockers: &mut Blockers<'_>) -> Vec<(String, String)> {
         let planned: BTreeSet<&PodName> = self.transfers.iter().map(|one| &one.pod).collect();
-        let mut blockers = Blockers::new(cluster, now);
-        let mut rooms = BTreeMap::new();
-        let mut spared = Vec::new();
-        for retired in &self.retired {
-            // A static node's pods have no planned place, so one more makes no difference.
-            let is_planned = !cluster.pool(&retired.pool).is_some_and(NodePool::is_static);
-            let objection = change_of_mind(retired, cluster, &mut blockers, now)
-                .or_else(|| newcomer(&retired.node, cluster, &planned).filter(|_| is_planned))
-                .or_else(|| self.take_room(retired, cluster, &mut rooms).err());
-            spared.extend(objection.map(|why| (retired.node.clone(), why)));
-        }
+        let (cluster, mut rooms) = (blockers.cluster, BTreeMap::new());
+        self.objections(|retired| {
+            change_of_mind(retired, blockers)
+                .or_else(|| newcomer(retired, blockers, &planned))
+                .or_else(|| self.take_room(retired, cluster, &mut rooms).err())
+        })
+    }
+
+    /// The nodes that may no longer go at all, each with the reason.
+    pub(super) fn changes_of_mind(&self, blockers: &mut Blockers<'_>) -> Vec<(String, String)> {
+        self.objections(|retired| change_of_mind(retired, blockers))
+    }
+
+    fn objections(
+        &self,
+        mut objection: impl FnMut(&Retired) -> Option<String>,
+    ) -> Vec<(String, String)> {
+        let each = self.retired.iter().filter_map(|one| Some((one.node.clone(), objection(one)?)));
+        let mut kept: Vec<_> = each.collect();
         // The replacements are paid for whichever nodes go.
         let mut rest = self.clone();
-        spared.iter().for_each(|(node, _)| rest.exclude_node(node));
+        kept.iter().for_each(|(node, _)| rest.exclude_node(node));
         if self.cause == Cause::Underutilized && rest.saving() <= Decimal::ZERO {
             let why = "without the other nodes of its move, nothing would be saved";
-            spared.extend(rest.retired.into_iter().map(|one| (one.node, why.to_owned())));
+            kept.extend(rest.retired.into_iter().map(|one| (one.node, why.to_owned())));
         }
-        spared
+        kept
     }
 
     /// Takes the room that one node's pods need from their destinations, or else none of it.
@@ -100,12 +106,8 @@ impl Move {
 }
 
 /// What has changed since the decision that says the node should not go, wherever its pods are.
-pub(super) fn change_of_mind<'a>(
-    retired: &Retired,
-    cluster: &'a Cluster,
-    blockers: &mut Blockers<'a>,
-    now: Timestamp,
-) -> Option<String> {
+pub(super) fn change_of_mind<'a>(retired: &Retired, blockers: &mut Blockers<'a>) -> Option<String> {
+    let (cluster, now) = (blockers.cluster, blockers.now);
     let machine = cluster.machines.by_node_name(&retired.node);
     let claim = |machine: &Machine<'a>| machine.claim.map(|claim| &*claim.name);
     let Some(machine) = machine.filter(|machine| claim(machine) == retired.claim.as_deref()) else {
@@ -122,15 +124,21 @@ pub(super) fn change_of_mind<'a>(
         budget::left(&spec.disruption.budgets, retired.cause.budget_reason(), (1, 0), now)
     });
     let by_node = machine.node.filter(|node| node.protected).map(|_| BlockedReason::NodeProtected);
-    // A PodDisruptionBudget that is used up for the moment only slows the drain.
-    let by_pod = blockers.of_node(&retired.node).filter(|why| {
-        !matches!(why, BlockedReason::PodBudget(..)) && !retired.cause.overrides_pods(machine)
-    });
+    let by_pod = blockers.of_running_move(machine, retired.cause);
     by_pool.err().or(by_node).or(by_pod).map(|reason| reason.to_string())
 }
 
-fn newcomer(node: &str, cluster: &Cluster, planned: &BTreeSet<&PodName>) -> Option<String> {
-    let mut pods = cluster.pods.on_node(node).pods.iter().filter(|pod| pod.is_workload());
+fn newcomer(
+    retired: &Retired,
+    blockers: &Blockers<'_>,
+    planned: &BTreeSet<&PodName>,
+) -> Option<String> {
+    // Work in progress and a static node's pods have no planned place.
+    if blockers.cluster.pool(&retired.pool).is_some_and(NodePool::is_static) {
+        return None;
+    }
+    let pods = blockers.cluster.pods.on_node(&retired.node).pods.iter();
+    let mut pods = pods.filter(|pod| pod.is_workload() && !blockers.is_work(pod));
     let newcomer = pods.find(|pod| !planned.contains(&pod.name))?;
     Some(format!("pod {} has arrived since the move was planned", newcomer.name))
 }

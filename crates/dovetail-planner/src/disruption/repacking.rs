@@ -15,11 +15,6 @@ use super::{
 use crate::cluster::{Cluster, Machine, PodRecord};
 use crate::provisioning::{Standing, Survey};
 
-/// Holding a node is a write, so a move holds only so many for each node that it retires...
-const RIVALS_PER_NODE: usize = 12;
-/// ...within these limits. All must open within seconds when another pod needs the room.
-const MOST_RIVALS: (usize, usize) = (200, 500);
-
 type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 
 /// Adds the moves that retire nodes with pods, and gives the other such nodes their reasons.
@@ -43,7 +38,7 @@ pub(super) fn repack<'a>(
     let mut fleet = Fleet::new(problem);
     let mut pods = FxHashMap::<NodeId, Pods>::default();
     let mut order: Vec<_> = candidates.iter_mut().zip(nodes).collect();
-    order.sort_by_key(|(candidate, _)| (!candidate.pods.is_empty(), candidate.due_since()));
+    order.sort_by_key(|(candidate, _)| candidate.urgency());
     for (candidate, node) in order {
         let Some(budget) = candidate.budget() else { continue };
         match (node.pods, pools.get(candidate.pool)) {
@@ -54,7 +49,7 @@ pub(super) fn repack<'a>(
                     repack::Candidate::new(node.id, pool, candidate.price.unwrap_or_default())
                         .with_capacity(candidate.machine.capacity())
                         .with_interruptible(candidate.machine.label(CAPACITY_TYPE) == Some("spot"))
-                        .with_min_saving(balance.hurdle(candidate))
+                        .with_min_saving(balance.hurdle(candidate).max(candidate.min_saving))
                         .with_disruption(candidate.disruption())
                         .with_budget(budget)
                         .with_worn(!candidate.cause.is_saving());
@@ -82,15 +77,9 @@ pub(super) fn repack<'a>(
         candidate.keep(reason(stay, candidate, &pods[node]));
     }
 
-    let first = moves.len();
     let mut namer =
         Namer { fleet: &fleet, standings: &standings, candidates, pods, zones: Vec::new() };
     moves.extend(repacking.moves().iter().map(|one| namer.name(one)));
-    if settings.provisioner.steers()
-        && let Some(next) = moves.get_mut(first)
-    {
-        next.rivals = rivals(cluster, candidates, next);
-    }
     let launches = repacking.moves().iter().take(1).flat_map(repack::Move::launches);
     launches.map(|node| templates.claim(fleet.problem(), node)).collect()
 }
@@ -195,7 +184,7 @@ impl<'s> Namer<'s, '_> {
         let retired: Vec<_> =
             one.retired().iter().map(|id| self.candidates[id.index()].retired()).collect();
         let cause = retired.first().map_or(Cause::Underutilized, |first| first.cause);
-        Move { cause, retired, replacements, transfers: self.transfers(one), rivals: Vec::new() }
+        Move { cause, retired, replacements, transfers: self.transfers(one), impacts: Vec::new() }
     }
 
     /// Each place goes to a pod from the same zone where there is one, so that spreads hold while
@@ -232,39 +221,4 @@ impl<'s> Namer<'s, '_> {
         };
         places.into_iter().filter_map(transfer).collect()
     }
-}
-
-/// The nodes that a later move may retire and that have room for one of this move's pods, those
-/// that are due first.
-fn rivals(cluster: &Cluster, candidates: &[Candidate<'_>], next: &Move) -> Vec<String> {
-    let by_shape: BTreeMap<_, _> = next.transfers.iter().map(|one| (one.shape, &one.pod)).collect();
-    let pods: Vec<_> = by_shape.into_values().filter_map(|pod| cluster.pods.get(pod)).collect();
-    let is_due = |candidate: &Candidate| {
-        matches!(candidate.verdict, Verdict::MayGo(_)) || candidate.cause != Cause::Underutilized
-    };
-    // The next move is planned afresh, and by then these reasons may be gone.
-    let is_undecided = |candidate: &Candidate| {
-        use BlockedReason::{Budget, Destination, NoSaving, PodBudget};
-        matches!(
-            candidate.verdict,
-            Verdict::Stays(Budget(_) | Destination | NoSaving { .. } | PodBudget(..))
-        )
-    };
-    let is_rival = |candidate: &&Candidate| {
-        let name = candidate.machine.name();
-        let has_room = || {
-            let free = cluster.free_on(candidate.machine);
-            pods.iter().any(|pod| pod.fits(candidate.machine, &free))
-        };
-        !candidate.machine.is_leaving()
-            && candidate.machine.starting().is_none()
-            && next.retired.iter().all(|retired| retired.node != name)
-            && has_room()
-    };
-    let due = candidates.iter().filter(|candidate| is_due(candidate));
-    let undecided =
-        candidates.iter().filter(|candidate| !is_due(candidate) && is_undecided(candidate));
-    let most = (RIVALS_PER_NODE * next.retired.len()).clamp(MOST_RIVALS.0, MOST_RIVALS.1);
-    let rivals = due.chain(undecided).filter(is_rival).take(most);
-    rivals.map(|candidate| candidate.machine.name().to_owned()).collect()
 }

@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 use dovetail_api::NodeClaim;
 use dovetail_api::labels::NODE_POOL;
 use dovetail_resources::Resources;
-use jiff::Timestamp;
 
 use super::blockers::Blockers;
-use super::{Cause, InstanceTypes, Move, budget};
+use super::destinations::Destinations;
+use super::prices::PriceList;
+use super::{Cause, Destination, InstanceTypes, Move, Retired, Transfer};
 use crate::cluster::{ClaimRecord, Cluster, Machine, charge_of};
 use crate::lifecycle::{annotate, annotation};
 use crate::replicas::Census;
@@ -57,25 +58,25 @@ impl Move {
 
 /// How a node can return to service once its move is called off.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Rollback {
-    /// As it is. These claims, if any, were to replace it, and stay too: [`remove_replaces`] them.
+    /// As it is. These claims, if any, were to replace it, and stay too. See
+    /// [`remove_replaces`].
     KeepBoth(Vec<String>),
     /// These claims must be deleted first. They were to replace it, and run no workload yet.
     DeleteReplacements(Vec<String>),
-    /// Its replacements have taken its room and are in use, so it must drain as a deleted node does.
-    DeleteOriginal,
+    /// Its replacements have taken its room and are in use, so this move must retire it after all.
+    DeleteOriginal(Move),
 }
 
 impl Rollback {
     /// For the node of the named claim, given the nodes that moves are still `retiring`.
-    pub fn of<'a>(
+    pub(super) fn of<'a>(
         claim: &str,
         retiring: impl IntoIterator<Item = &'a str>,
-        cluster: &Cluster,
         instance_types: &InstanceTypes,
-        now: Timestamp,
+        blockers: &mut Blockers<'_>,
     ) -> Self {
+        let cluster = blockers.cluster;
         let own = cluster.machines.by_claim_name(claim);
         let Some((own, pool)) = own.and_then(|own| Some((own, own.label(NODE_POOL)?))) else {
             return Self::KeepBoth(Vec::new());
@@ -97,10 +98,9 @@ impl Rollback {
             Self::KeepBoth(names)
         } else if !their_pods.any(|pod| pod.is_workload()) {
             Self::DeleteReplacements(names)
-        } else if is_protected(own, pool, cluster, now) {
-            Self::KeepBoth(names)
         } else {
-            Self::DeleteOriginal
+            let removal = removal(own, pool, instance_types, blockers);
+            removal.map_or(Self::KeepBoth(names), Self::DeleteOriginal)
         }
     }
 }
@@ -116,14 +116,37 @@ pub fn remove_replaces(replacement: &mut NodeClaim, claim: &str) {
     }
 }
 
-/// Whether a user forbids draining the machine now, which outranks any limit.
-fn is_protected(machine: Machine<'_>, pool: &str, cluster: &Cluster, now: Timestamp) -> bool {
-    let has_drifted = machine.claim.is_some_and(|claim| claim.disruption.drifted_since.is_some());
-    let reason = if has_drifted { Cause::Drifted } else { Cause::Underutilized }.budget_reason();
-    let spec = cluster.pool(pool).and_then(|pool| pool.spec.as_ref());
-    machine.node.is_some_and(|node| node.protected)
-        || Blockers::new(cluster, now).of_node(machine.name()).is_some()
-        || spec.is_some_and(|it| budget::left(&it.disruption.budgets, reason, (1, 0), now).is_err())
+/// The move that retires a machine onto the others, unless that would do harm, which outranks any
+/// limit.
+fn removal(
+    machine: Machine<'_>,
+    pool: &str,
+    instance_types: &InstanceTypes,
+    blockers: &mut Blockers<'_>,
+) -> Option<Move> {
+    let (cluster, claim, node) = (blockers.cluster, machine.claim?, machine.name());
+    let cause = claim.disruption.drifted_since.map_or(Cause::Underutilized, |_| Cause::Drifted);
+    let retired = Retired {
+        node: node.to_owned(),
+        claim: Some(claim.name.to_string()),
+        pool: pool.to_owned(),
+        instance_type: machine.instance_type().unwrap_or_default().to_owned(),
+        price: PriceList::new(instance_types).of(pool, machine),
+        cause,
+    };
+    let mut destinations = Destinations::new(cluster);
+    let pods = cluster.pods_on(node).filter(|pod| pod.is_workload() && !blockers.is_work(pod));
+    let transfers = pods.map(|pod| {
+        let to = Destination::Node(destinations.find(pod, Some(node))?.to_owned());
+        Some(Transfer { pod: pod.name.clone(), shape: pod.shape, from: node.to_owned(), to })
+    });
+    let (transfers, (replacements, impacts)) =
+        (transfers.collect::<Option<_>>()?, Default::default());
+    let removal = Move { cause, retired: vec![retired], replacements, transfers, impacts };
+    let is_free = blockers.backoff.reason(&claim.name, blockers.now).is_none()
+        && blockers.of_move(machine, cause).is_none()
+        && removal.recheck(blockers).is_empty();
+    is_free.then_some(removal)
 }
 
 /// Whether the pool's machines among `added` take something for which `others` leave no room.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Assessment, Cause, Move, Retired};
+use crate::timings::TIMINGS;
 
 /// In a busy cluster the best move is never the same twice, so after this long any will do.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(2);
@@ -18,7 +19,7 @@ pub struct Validation {
 
 impl Validation {
     /// Every assessment for this long must have wanted a node gone.
-    pub const PERIOD: SignedDuration = SignedDuration::from_secs(15);
+    pub const PERIOD: SignedDuration = TIMINGS.validation;
 
     /// Takes in an assessment. Call it with every one.
     pub fn observe(&mut self, assessment: &Assessment, now: Timestamp) {

@@ -22,13 +22,6 @@ pub fn set_disrupted(node: &mut Node, disrupted: bool) {
     }
 }
 
-/// Lifts the taint of a move. A node that has been deleted in the meantime keeps it.
-pub fn return_to_service(node: &mut Node) {
-    if node.metadata.deletion_timestamp.is_none() {
-        set_disrupted(node, false);
-    }
-}
-
 /// Closes the node to new pods and takes it out of load balancers.
 pub fn begin_drain(node: &mut Node) {
     set_disrupted(node, true);

@@ -58,10 +58,6 @@ impl Provisioner {
         Repacker::new().with_solver(self.solver.clone()).with_first_fit(!self.steering)
     }
 
-    pub(crate) fn steers(&self) -> bool {
-        self.steering
-    }
-
     pub(crate) fn reserves(&self, machine: Machine<'_>) -> bool {
         self.reservations.contains_key(machine.lasting_name())
     }

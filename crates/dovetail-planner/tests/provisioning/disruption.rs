@@ -116,12 +116,12 @@ fn an_empty_node_is_used_rather_than_removed_and_bought_again() {
 
 #[test]
 fn a_node_rests_twice_as_long_after_each_move_that_fails() {
-    let (world, mut setbacks) = (oversized(json!({})), MoveBackoff::default());
+    let (world, mut backoff) = (oversized(json!({})), MoveBackoff::default());
     let node = world.assess().moves()[0].retired[0].clone();
     for (failed, rest) in [(0, 60), (100, 120), (300, 240)] {
-        setbacks.record(&node, "no capacity", at(failed));
+        backoff.record(&node, "no capacity", at(failed));
         let stays = |now| {
-            let disruptor = Disruptor::new().with_backoff(&setbacks, at(now));
+            let disruptor = Disruptor::new().with_backoff(backoff.clone());
             disruptor.assess(&world.cluster, &world.catalogs(), at(now)).stays().to_vec()
         };
         assert!(stays(failed + rest - 1)[0].message().ends_with("called off: no capacity"));
@@ -275,12 +275,12 @@ fn a_workload_in_mid_rollout_is_left_alone_until_the_rollout_ends_or_stalls() {
 }
 
 #[test]
-fn a_node_that_a_move_filled_rests_for_an_hour_unless_it_loses_pods() {
+fn a_node_that_a_move_filled_rests_for_ten_minutes_and_for_an_hour_unless_it_loses_pods() {
     let mut world = oversized(json!({}));
     let marked = |world: &World, seconds| {
         let mut claim = NodeClaim::for_pool(&pool("default", json!({}))).unwrap();
         claim.status_mut().node_name = Some("a".into());
-        mark_filled(&mut claim, &world.cluster, at(seconds));
+        mark_filled(&mut claim, true, &world.cluster, at(seconds));
         json!({"metadata": {"annotations": claim.metadata.annotations}})
     };
     let extra = replica("extra", "100m", "a", json!({}));
@@ -288,18 +288,20 @@ fn a_node_that_a_move_filled_rests_for_an_hour_unless_it_loses_pods() {
     let (old, recent) = (marked(&world, -3600), marked(&world, -3599));
     assert_eq!(world.run("a", "large", json!({}), old).verdicts(), ["Underutilized a -> small"]);
     assert_eq!(world.run("a", "large", json!({}), recent).verdicts(), ["a stays: JustFilled"]);
+    let just_now = marked(&world, -599);
     world.cluster.remove(&extra);
     assert_eq!(world.verdicts(), ["Underutilized a -> small"]);
+    assert_eq!(world.run("a", "large", json!({}), just_now).verdicts(), ["a stays: JustFilled"]);
 }
 
 #[test]
 fn a_move_is_due_once_it_has_been_wanted_for_fifteen_seconds_without_a_break() {
     let mut world = oversized(json!({}));
     let wanted = world.run_web("b", "medium", 0).assess();
-    let mut resolve = Validation::default();
+    let mut validation = Validation::default();
     let mut due = |assessment, seconds| {
-        resolve.observe(assessment, at(seconds));
-        [resolve.removal(assessment, at(seconds)), resolve.next_move(assessment, at(seconds))]
+        validation.observe(assessment, at(seconds));
+        [validation.removal(assessment, at(seconds)), validation.next_move(assessment, at(seconds))]
             .map(|one| one.is_some())
     };
     let unwanted = World::new().assess();

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::{Value, json};
 
-use crate::world::{LONG_AGO, World, object, pod, pool};
+use crate::world::{LONG_AGO, World, object, owned_by, pod, pool};
 
 /// Some seconds after noon on a Monday.
 pub fn at(seconds: i64) -> Timestamp {
@@ -25,7 +25,9 @@ pub fn condition(type_: &str, since: &str) -> Value {
 /// A ready pod of an app, on a node or, with an empty name, on none yet.
 pub fn replica(name: &str, cpu: &str, node: &str, patch: Value) -> Pod {
     let app = name.split('-').next().unwrap();
-    let mut base = json!({"metadata": {"labels": {"app": app}}, "spec": {"nodeName": node}});
+    let metadata =
+        json!({"labels": {"app": app}, "ownerReferences": owned_by("apps/v1", "ReplicaSet", app)});
+    let mut base = json!({"metadata": metadata, "spec": {"nodeName": node}});
     if !node.is_empty() {
         base["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
     }
@@ -77,7 +79,7 @@ impl World {
             "spec": {"nodeClassRef": class, "requirements": []},
             "status": {"providerID": name, "nodeName": name, "conditions": [condition("Initialized", LONG_AGO)]},
         });
-        self.add(&node).add(&object::<NodeClaim>(claim, claim_patch))
+        self.put_node(node).add(&object::<NodeClaim>(claim, claim_patch))
     }
 
     /// Adds a plain machine that runs this many one-core pods of the app `web`.

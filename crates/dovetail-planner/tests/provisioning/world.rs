@@ -1,5 +1,6 @@
 //! A cluster to decide on, with the steps that a controller and a cloud would take.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dovetail_api::labels::{INITIALIZED, REGISTERED};
@@ -24,6 +25,8 @@ pub struct World {
     pub cluster: Cluster,
     pub provisioner: Provisioner,
     pub types: Vec<InstanceType>,
+    /// Those that were given to [`World::put_node`], by name.
+    pub nodes: BTreeMap<String, Node>,
     claims_made: i64,
 }
 
@@ -113,12 +116,18 @@ impl World {
             cluster,
             provisioner: Provisioner::new(),
             types: catalog::standard(),
+            nodes: BTreeMap::new(),
             claims_made: 0,
         }
     }
 
     pub fn add<K: Object>(&mut self, object: &K) -> &mut Self {
         self.cluster.upsert(object);
+        self
+    }
+
+    pub fn put_node(&mut self, node: Node) -> &mut Self {
+        self.add(&node).nodes.insert(node.metadata.name.clone().unwrap(), node);
         self
     }
 

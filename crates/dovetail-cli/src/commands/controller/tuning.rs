@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use dovetail_api::GoDuration;
-use dovetail_controller::{Caps, Settings};
+use dovetail_controller::{Caps, Safety, Settings};
 use rust_decimal::Decimal;
 
 use crate::features::Switch;
@@ -35,6 +35,22 @@ pub struct Flags {
 
     #[command(flatten)]
     min_saving: MinSavingFlag,
+
+    /// Wait for successors to be Ready, with at most a quarter of a workload's replicas unready
+    #[arg(long, env, switch = true, help_heading = SAFETY)]
+    wait_for_ready: bool,
+
+    /// Start a lone replica's successor before evicting it, where its Deployment allows a surge
+    #[arg(long, env, switch = true, help_heading = SAFETY)]
+    surge_lone_replicas: bool,
+
+    /// Never evict for price the pods of Jobs, pods that do not restart, or pods with no controller
+    #[arg(long, env, switch = true, help_heading = SAFETY)]
+    protect_work: bool,
+
+    /// How long such pods get to finish on a node that has drifted
+    #[arg(long, env, value_name = "DURATION", default_value = "1h", help_heading = SAFETY)]
+    work_grace_period: GoDuration,
 
     /// Launch nothing while there are this many NodeClaims
     #[arg(long, env, value_name = "COUNT", help_heading = CAPS)]
@@ -78,6 +94,7 @@ pub struct Flags {
     disable_cluster_state_observability: bool,
 }
 
+const SAFETY: &str = "What moves protect";
 const CAPS: &str = "Caps on all pools together";
 const PROCESS: &str = "The process";
 
@@ -97,6 +114,12 @@ impl Flags {
             .with_steering(self.steering)
             .with_solver(self.solver.solver())
             .with_min_saving(self.min_saving.fraction())
+            .with_safety(Safety {
+                wait_for_ready: self.wait_for_ready,
+                surge_lone_replicas: self.surge_lone_replicas,
+                protect_work: self.protect_work,
+                work_grace_period: self.work_grace_period.get(),
+            })
             .with_caps(caps)
             .with_shadow(self.shadow)
             .with_object_metrics(!self.disable_cluster_state_observability)

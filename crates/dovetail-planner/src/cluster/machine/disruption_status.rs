@@ -4,7 +4,7 @@ use dovetail_api::conditions::{
     DISRUPTION_REASON, DRIFTED, INSTANCE_TERMINATING, VOLUMES_DETACHED,
 };
 use dovetail_api::{Conditioned, NodeClaim};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::disruption::{BLOCKED_CONDITION, Filled, replaced_by};
 use crate::lifecycle::{expires_at, still_since};
@@ -15,8 +15,8 @@ pub(crate) struct DisruptionStatus {
     pub drifted_since: Option<Timestamp>,
     pub expires: Option<Timestamp>,
     pub deleted: Option<Timestamp>,
-    /// Whether its drain has a deadline, after which nothing protects a pod.
-    pub has_deadline: bool,
+    /// How long its drain may take, after which nothing protects a pod.
+    pub grace_period: Option<SignedDuration>,
     /// Whether the drain is over, and the machine is shutting down.
     pub terminating: bool,
     /// Which volumes its termination waits for, in words.
@@ -38,7 +38,7 @@ impl DisruptionStatus {
             drifted_since: holding(DRIFTED).map(|drifted| drifted.last_transition_time.0),
             expires: expires_at(claim),
             deleted: claim.metadata.deletion_timestamp.as_ref().map(|time| time.0),
-            has_deadline: claim.spec.termination_grace_period.is_some(),
+            grace_period: claim.spec.termination_grace_period.as_ref().map(|it| it.signed()),
             terminating: claim.is_true(INSTANCE_TERMINATING),
             awaited_volumes: (claim.condition(VOLUMES_DETACHED))
                 .filter(|volumes| volumes.status == "Unknown")

@@ -1,9 +1,10 @@
 //! A pool's limits while a move's old and new nodes both exist.
 
 use dovetail_api::NodeClaim;
-use dovetail_planner::disruption::{Rollback, remove_replaces};
+use dovetail_planner::disruption::{Rollback, Safety, remove_replaces};
 use serde_json::json;
 
+use crate::executor_rig::executor;
 use crate::fleet::{at, replica};
 use crate::world::{World, pool};
 
@@ -23,7 +24,7 @@ fn replace(world: &mut World) -> NodeClaim {
 }
 
 fn rollback(world: &World) -> Rollback {
-    Rollback::of("a", ["a"], &world.cluster, &world.catalogs(), at(0))
+    executor(Safety::default(), true).rollback("a", &world.cluster, &world.catalogs(), at(0))
 }
 
 #[test]
@@ -58,8 +59,8 @@ fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
     let mut node = world.join(&claim, &[]);
     world.initialize(&mut claim, &mut node);
     assert_eq!(rollback(&world), Rollback::DeleteReplacements(vec!["claim-new".into()]));
-    world.add(&replica("web-new", "1", "node-new", json!({})));
-    assert_eq!(rollback(&world), Rollback::DeleteOriginal);
+    world.add(&replica("web-new", "100m", "node-new", json!({})));
+    assert!(matches!(rollback(&world), Rollback::DeleteOriginal(it) if it.transfers.len() == 1));
 
     let protected = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
     let disruption = json!({"consolidateAfter": "0s", "budgets": [{"nodes": "0"}]});
@@ -67,6 +68,7 @@ fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
     for world in [
         world.clone().run("a", "large", protected.clone(), json!({})),
         world.clone().add(&replica("web-a0", "1", "a", protected)),
+        world.clone().add(&replica("web-new", "1500m", "node-new", json!({}))),
         world.clone().add(&pool("default", json!({"spec": frozen}))),
     ] {
         assert_eq!(rollback(world), Rollback::KeepBoth(vec!["claim-new".into()]));

@@ -1,0 +1,183 @@
+//! Carrying out moves, as a state machine that does no I/O.
+//!
+//! A driver [polls](MoveExecutor::poll) the executor with the cluster and the time, takes the
+//! actions that it returns, [records](MoveExecutor::record) their outcomes, and keeps the cluster's
+//! [marks](MoveExecutor::marks) up to date. Nothing is stored: a new leader starts with no move,
+//! and so lifts every mark.
+
+mod action;
+mod drain;
+mod evictor;
+mod migration;
+mod phase;
+mod spread_order;
+mod turns;
+
+use std::collections::BTreeMap;
+
+use dovetail_api::NodeClaim;
+use dovetail_cloud::ClassKind;
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::action::{Action, MoveError, MoveId, Outcome, Poll, Reply};
+use self::evictor::Evictor;
+use self::phase::{Execution, Phase};
+use super::blockers::Blockers;
+use super::{Cause, InstanceTypes, Marks, Move, MoveBackoff, Rollback, Safety};
+use crate::cluster::{Cluster, Shape};
+use crate::lifecycle::after;
+use crate::timings::TIMINGS;
+
+/// Deadlines are checked this often while nothing changes.
+const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+
+/// How moves are carried out.
+#[derive(Clone, Copy, Debug)]
+pub struct ExecutorSettings {
+    /// Nodes whose claims have a class of another kind, or that have no claim, are never marked.
+    pub class: ClassKind,
+    /// What moves protect.
+    pub safety: Safety,
+    /// Whether successors are led to their planned nodes.
+    pub steering: bool,
+    /// How long a move waits for its replacements.
+    pub replacement_timeout: SignedDuration,
+}
+
+/// All the moves under way.
+#[derive(Debug)]
+pub struct MoveExecutor {
+    settings: ExecutorSettings,
+    moves: BTreeMap<MoveId, Execution>,
+    started: u64,
+    /// One for all moves, since they share the scheduler and may share workloads.
+    evictor: Evictor,
+    backoff: MoveBackoff,
+}
+
+impl MoveExecutor {
+    /// An executor with no move.
+    pub fn new(settings: ExecutorSettings) -> Self {
+        let (moves, evictor, backoff) = Default::default();
+        Self { settings, moves, started: 0, evictor, backoff }
+    }
+
+    /// Starts a move whose replacements have these claims, unless another retires one of its nodes.
+    pub fn start(&mut self, plan: Move, claims: Vec<NodeClaim>, now: Timestamp) {
+        if !self.retiring().any(|node| plan.retired.iter().any(|one| one.node == node)) {
+            self.started += 1;
+            let id = MoveId(self.started);
+            self.moves.insert(id, Execution::new(id, plan, claims, now));
+        }
+    }
+
+    /// Takes every move as far as it can go now.
+    pub fn poll(&mut self, cluster: &Cluster, now: Timestamp) -> Poll {
+        let (settings, mut actions) = (&self.settings, Vec::new());
+        self.evictor.observe(cluster, settings, &mut self.backoff, now);
+        let mut blockers = Blockers::new(cluster, settings.safety, &self.backoff, now);
+        for execution in self.moves.values_mut() {
+            execution.advance(&mut self.evictor, &mut blockers, settings, &mut actions);
+        }
+        for (id, node, end) in self.evictor.poll(&mut blockers, settings, &mut actions) {
+            if let Some(execution) = self.moves.get_mut(&id) {
+                execution.end_drain(&node, end, &mut actions);
+            }
+        }
+        for execution in self.moves.values_mut() {
+            for (node, why) in execution.failures.drain(..) {
+                self.backoff.record(&node, &why, now);
+            }
+        }
+        self.moves.retain(|_, execution| execution.phase != Phase::Done);
+        self.evictor
+            .excluded
+            .retain(|node| self.moves.values().any(|it| it.retiring.contains(node)));
+        let is_idle = self.moves.is_empty() && self.evictor.is_idle();
+        Poll { actions, deadline: (!is_idle).then(|| after(now, POLL_INTERVAL)) }
+    }
+
+    /// Takes in what came of an action. Poll again afterwards.
+    pub fn record(&mut self, outcome: Outcome, now: Timestamp) {
+        match outcome {
+            Outcome::Synced(id, result) => {
+                self.moves.get_mut(&id).into_iter().for_each(|it| it.synced(result.clone()));
+            }
+            Outcome::Launched(id, result) => {
+                self.moves.get_mut(&id).into_iter().for_each(|it| it.launched(result.clone(), now));
+            }
+            Outcome::Deleted(id, node, result) => {
+                self.moves
+                    .get_mut(&id)
+                    .into_iter()
+                    .for_each(|it| it.deleted(&node, result.clone()));
+            }
+            Outcome::Released(pod, reply) => {
+                self.evictor.table.released(&pod, reply, &mut self.backoff, now);
+            }
+            Outcome::Evicted(pod, reply) => self.evictor.table.evicted(&pod, reply, now),
+        }
+    }
+
+    /// The marks that nodes and pods should have now.
+    pub fn marks(&self) -> Marks {
+        let retiring = self.moves.values().flat_map(|execution| &execution.retiring);
+        let leaves = |node: &String| (node.clone(), self.evictor.excluded.contains(node));
+        Marks {
+            retiring: retiring.map(leaves).collect(),
+            avoided: self.evictor.turns.avoided().map(str::to_owned).collect(),
+            released: self.evictor.table.released_pods().cloned().collect(),
+        }
+    }
+
+    /// Whether this claim is a replacement whose node should be cordoned until its pods come.
+    pub fn keeps_closed(&self, claim: &str) -> bool {
+        self.settings.steering && self.moves.values().any(|it| it.closed.contains(claim))
+    }
+
+    /// Whether some move's taints are not in the cluster yet, so that budgets do not count it.
+    pub fn is_tainting(&self) -> bool {
+        self.moves.values().any(|it| it.phase == Phase::Tainting { visible: None })
+    }
+
+    /// Whether a move that evicts pods must finish before another is worth starting.
+    pub fn is_busy(&self, now: Timestamp) -> bool {
+        let is_active = |execution: &Execution| match execution.phase {
+            Phase::AwaitingReady { since, .. } => now < after(since, TIMINGS.stall),
+            Phase::Evicting => !self.evictor.only_awaits_work(execution.id),
+            Phase::RollingBack { .. } => false,
+            _ => true,
+        };
+        self.moves.values().any(|it| it.plan.cause != Cause::Empty && is_active(it))
+    }
+
+    /// The nodes that moves are retiring.
+    pub fn retiring(&self) -> impl Iterator<Item = &str> {
+        self.moves.values().flat_map(|execution| &execution.retiring).map(String::as_str)
+    }
+
+    /// The room that moves still need, for
+    /// [`Provisioner::with_reservations`](crate::provisioning::Provisioner::with_reservations).
+    pub fn reservations(&self, cluster: &Cluster) -> Vec<(String, Vec<Shape>)> {
+        let planned = self.moves.values().filter(|execution| execution.has_yet_to_evict());
+        let planned = planned.flat_map(|execution| execution.plan.reservations(cluster));
+        planned.chain(self.evictor.table.reservations(cluster)).collect()
+    }
+
+    /// What has lately failed, for [`Disruptor::with_backoff`](super::Disruptor::with_backoff).
+    pub fn backoff(&self) -> &MoveBackoff {
+        &self.backoff
+    }
+
+    /// How to return the named claim's node to service, now that no move retires it.
+    pub fn rollback(
+        &self,
+        claim: &str,
+        cluster: &Cluster,
+        instance_types: &InstanceTypes,
+        now: Timestamp,
+    ) -> Rollback {
+        let mut blockers = Blockers::new(cluster, self.settings.safety, &self.backoff, now);
+        Rollback::of(claim, self.retiring(), instance_types, &mut blockers)
+    }
+}
