@@ -20,6 +20,11 @@ impl<'a> Budget<'a> {
         Self::new((self.allowed as f64 * fraction) as u64, self.cancel)
     }
 
+    /// A separate allowance that is cancelled with this one.
+    pub fn another(&self, steps: u64) -> Self {
+        Self::new(steps, self.cancel)
+    }
+
     pub fn spend(&mut self, steps: usize) {
         self.spent += steps as u64;
     }

@@ -9,24 +9,26 @@ use crate::{
     Decimal, GroupId, NodeId, Placement, PlannedNode, Target,
     amounts::Amounts,
     layout::Layout,
-    model::{MinValues, Model, SetId, Size},
+    model::{MinValues, Model, Offer, SetId, Size},
     plan::least_of,
 };
 
 /// What a new node's pods ask of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Needs {
+struct Needs<'m> {
     size: usize,
     load: Amounts,
     /// Each of these sets must hold the offer.
     sets: SmallVec<[SetId; 4]>,
+    /// Where to launch, if that costs no more.
+    zone: Option<&'m str>,
 }
 
 /// The new nodes of a layout.
 pub(crate) struct Launches<'m> {
     model: &'m Model<'m>,
     /// Many nodes ask the same.
-    needs: IndexSet<Needs, FxBuildHasher>,
+    needs: IndexSet<Needs<'m>, FxBuildHasher>,
     needs_of_node: Vec<usize>,
     /// For each node, in order of arrival.
     pods: Vec<Vec<(GroupId, u32)>>,
@@ -36,12 +38,16 @@ pub(crate) struct Launches<'m> {
 
 impl<'m> Launches<'m> {
     pub fn of(model: &'m Model<'m>, layout: &Layout) -> Self {
+        Self::in_zones(model, layout, &[])
+    }
+
+    pub fn in_zones(model: &'m Model<'m>, layout: &Layout, zones: &[Option<&'m str>]) -> Self {
         let zero = Amounts::zero(model.dimensions.len());
-        let mut needs: Vec<Needs> = layout
-            .sizes
-            .iter()
-            .map(|&size| Needs { size, load: zero.clone(), sets: SmallVec::new() })
-            .collect();
+        let empty = |(node, &size): (usize, &usize)| {
+            let zone = zones.get(node).copied().flatten();
+            Needs { size, load: zero.clone(), sets: SmallVec::new(), zone }
+        };
+        let mut needs: Vec<Needs> = layout.sizes.iter().enumerate().map(empty).collect();
         let mut pods = vec![Vec::new(); needs.len()];
         let mut attached = FxHashSet::default();
         for step in &layout.steps {
@@ -57,7 +63,7 @@ impl<'m> Launches<'m> {
             pods[node].push((GroupId(step.group), step.count));
         }
         let mut distinct = IndexSet::default();
-        let number = |mut needs: Needs| {
+        let number = |mut needs: Needs<'m>| {
             model.bodies.round_up(&mut needs.load);
             distinct.insert_full(needs).0
         };
@@ -82,6 +88,21 @@ impl<'m> Launches<'m> {
         let prices: Vec<Decimal> = self.needs.iter().map(price).collect();
         let each = self.needs_of_node.iter().map(|&needs| prices[needs]);
         each.fold(Decimal::ZERO, Decimal::saturating_add)
+    }
+
+    /// For each node, the offer that sets its price.
+    pub fn first_choices(&self) -> Vec<usize> {
+        self.for_each_node(|needs| self.first_choice(needs))
+    }
+
+    /// For each node, its first choice and then the same in other zones.
+    pub fn twins(&self) -> Vec<Vec<usize>> {
+        self.for_each_node(|needs| self.twins_of(needs, self.first_choice(needs)))
+    }
+
+    fn for_each_node<T: Clone>(&self, work_out: impl Fn(&Needs<'m>) -> T) -> Vec<T> {
+        let distinct: Vec<T> = self.needs.iter().map(work_out).collect();
+        self.needs_of_node.iter().map(|&needs| distinct[needs].clone()).collect()
     }
 
     pub fn nodes(self, listed_types: usize) -> Vec<PlannedNode> {
@@ -124,6 +145,22 @@ impl<'m> Launches<'m> {
         first.unwrap_or(self.model.sizes[needs.size].members[0])
     }
 
+    /// An offer, then the later ones that hold a node's pods and differ from it only in zone.
+    fn twins_of(&self, needs: &Needs, first: usize) -> Vec<usize> {
+        let places = &self.model.places;
+        let terms = |offer: usize| {
+            let Offer { choice, offering, .. } = places.offers[offer];
+            (choice.instance_type, offering.interruptible, offering.stock(), offering.price)
+        };
+        let later = self.allowed(needs).skip_while(|&offer| offer <= first);
+        let twins = later.take_while(|&offer| terms(offer).3 == terms(first).3).filter(|&offer| {
+            terms(offer) == terms(first)
+                && self.holds(needs, offer)
+                && places.zone(offer) != places.zone(first)
+        });
+        [first].into_iter().chain(twins).collect()
+    }
+
     fn empty_node(&self, needs: &Needs, listed_types: usize) -> PlannedNode {
         let Model { places, bodies, problem, .. } = self.model;
         let start = self.first_choice(needs);
@@ -158,6 +195,12 @@ impl<'m> Launches<'m> {
                 last_of_listed = last_of_listed.max(offer.last_of_type);
                 overheads.insert(bodies.at(index).overhead);
             }
+        }
+
+        let in_zone = |&offer: &usize| places.zone(offer) == needs.zone;
+        let twin = self.twins_of(needs, start).into_iter().find(in_zone);
+        if let Some(at) = listed.iter().position(|&offer| Some(offer) == twin) {
+            listed[..=at].rotate_right(1);
         }
 
         let choice = |&offer: &usize| places.offers[offer].choice;

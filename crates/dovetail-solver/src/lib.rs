@@ -4,6 +4,7 @@ mod amounts;
 mod bound;
 mod budget;
 mod diagnose;
+mod disperse;
 mod draft;
 mod finish;
 mod layout;

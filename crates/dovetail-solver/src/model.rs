@@ -22,7 +22,7 @@ pub(crate) use dimensions::{Dimensions, quantity};
 pub(crate) use diversity::MinValues;
 pub(crate) use limits::{Headroom, limited_amount};
 pub(crate) use listing::Listing;
-pub(crate) use places::Places;
+pub(crate) use places::{Offer, Places};
 pub(crate) use rules::{Need, Rules, SpreadRule};
 pub(crate) use sets::{SetId, Sets};
 pub(crate) use shapes::{Cell, Class, Shape};

@@ -58,6 +58,7 @@ pub struct Problem {
     pub(crate) pools: Vec<Pool>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) daemons: Vec<Arc<Pod>>,
+    pub(crate) zone_key: Option<String>,
 }
 
 impl Problem {
@@ -87,6 +88,12 @@ impl Problem {
     /// Adds a pod that runs on every *new* node whose labels and taints suit it.
     pub fn add_daemon(&mut self, pod: impl Into<Arc<Pod>>) {
         self.daemons.push(pod.into());
+    }
+
+    /// Names the label that tells zones apart. New nodes are then shared evenly among zones of
+    /// equal price, and the pods of each [owner](Pod::with_owner) are spread over zones too.
+    pub fn set_zone_key(&mut self, key: impl Into<String>) {
+        self.zone_key = Some(key.into());
     }
 
     /// The pod that a group is made of. Panics if the id is from another problem.

@@ -24,6 +24,7 @@
 mod census;
 mod fleet;
 mod forecast;
+mod huddles;
 mod outcome;
 mod series;
 mod trial;

@@ -8,8 +8,9 @@ use crate::{
     Decimal, Plan, Problem,
     bound::lower_bound,
     budget::Budget,
-    diagnose, draft,
-    finish::{self, Launches},
+    diagnose,
+    disperse::{Dispersed, Latitude},
+    draft, finish,
     layout::Layout,
     model::Model,
     search::{best_layout, offers_with_counted_daemons, stalling_offers},
@@ -129,24 +130,37 @@ impl Solver {
             if harms_none && fuller.left != layout.left {
                 // Another plan could buy the offers that were withheld from this one.
                 let bound = lower_bound(&model, &fuller.left, fuller.cost(&narrower), &budget);
-                return self.plan(&narrower, &fuller, bound);
+                return self.dispersed_plan(&narrower, fuller, bound, &budget);
             }
         }
-        self.plan(&model, &layout, lower_bound(&model, &layout.left, layout.cost(&model), &budget))
+        let bound = lower_bound(&model, &layout.left, layout.cost(&model), &budget);
+        self.dispersed_plan(&model, layout, bound, &budget)
     }
 
-    /// The baseline that [`solve`](Self::solve) is never worse than: the largest pods first, each
-    /// on the first node that holds it or can grow to, with no regard for price until launch.
+    /// The baseline that [`solve`](Self::solve) improves on: the largest pods first, each on the
+    /// first node that holds it or can grow to, with no regard for owners, or for price until launch.
     pub fn first_fit(&self, problem: &Problem) -> Plan {
         let model = Model::new(problem, self, &FixedBitSet::new());
         let layout = draft::first_fit(&model);
         let bound = lower_bound(&model, &layout.left, layout.cost(&model), &Budget::new(0, None));
-        self.plan(&model, &layout, bound)
+        self.plan(&model, &Dispersed::over_zones(&model, layout), bound)
     }
 
-    fn plan(&self, model: &Model, layout: &Layout, lower_bound: Decimal) -> Plan {
+    fn dispersed_plan(
+        &self,
+        model: &Model,
+        layout: Layout,
+        bound: Decimal,
+        budget: &Budget,
+    ) -> Plan {
+        let latitude = Latitude::nearly_free(model, &layout);
+        self.plan(model, &Dispersed::of(model, layout, &latitude, budget), bound)
+    }
+
+    fn plan(&self, model: &Model, dispersed: &Dispersed, lower_bound: Decimal) -> Plan {
+        let layout = &dispersed.layout;
         Plan {
-            nodes: Launches::of(model, layout).nodes(self.listed_types),
+            nodes: dispersed.nodes(self.listed_types),
             placements: finish::placements(model, layout),
             unplaced: diagnose::unplaced(model, layout),
             lower_bound,

@@ -86,6 +86,10 @@ impl<'p> Places<'p> {
         }
     }
 
+    pub fn zone(&self, place: usize) -> Option<&str> {
+        self.label(place, self.problem.zone_key.as_deref()?)
+    }
+
     pub fn taints(&self, place: usize) -> &'p [Taint] {
         match self.offers.get(place) {
             Some(offer) => &self.problem.pools[offer.pool()].taints,

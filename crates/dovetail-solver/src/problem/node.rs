@@ -15,6 +15,8 @@ pub struct Node {
     pub(crate) residents: Vec<Group>,
     pub(crate) attach_limits: BTreeMap<String, u32>,
     pub(crate) closed: bool,
+    /// How many nodes it counts as when zones are compared.
+    pub(crate) stands_for: usize,
 }
 
 impl Node {
@@ -28,6 +30,7 @@ impl Node {
             residents: Vec::new(),
             attach_limits: BTreeMap::new(),
             closed: false,
+            stands_for: 1,
         }
     }
 

@@ -12,6 +12,7 @@ pub struct Pod {
     pub(crate) requests: Resources,
     pub(crate) namespace: String,
     pub(crate) labels: Labels,
+    pub(crate) owner: Option<String>,
     pub(crate) priority: i32,
     pub(crate) node_selector: Requirements,
     pub(crate) node_terms: Vec<Requirements>,
@@ -47,6 +48,14 @@ impl Pod {
         labels: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
         self.labels.extend(collect_labels(labels));
+        self
+    }
+
+    /// Names what the pod is a replica of, within its namespace. The pods of one owner, residents
+    /// included, are kept apart as far as the nodes that are bought anyway allow.
+    #[must_use]
+    pub fn with_owner(mut self, owner: impl Into<String>) -> Self {
+        self.owner = Some(owner.into());
         self
     }
 
@@ -160,11 +169,17 @@ impl Pod {
             && !taints.iter().any(|taint| taint.forbids(&self.tolerations))
     }
 
+    /// The namespace and name of the owner that the pod counts for.
+    pub(crate) fn owner(&self) -> Option<(&str, &str)> {
+        Some((&*self.namespace, self.owner.as_deref().filter(|_| !self.terminating)?))
+    }
+
     /// All that decides where the pod may go, as opposed to whether it fits or comes first.
     pub(crate) fn constraints(&self) -> impl Hash + Eq {
         let Self {
             requests: _,
             priority: _,
+            owner: _,
             namespace,
             labels,
             node_selector,

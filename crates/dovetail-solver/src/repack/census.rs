@@ -1,6 +1,7 @@
 //! The pods on the nodes that a move does not touch, summed so that each move stays a small problem.
 //!
-//! Such nodes matter only as topology domains. Those that no rule can tell apart form a district,
+//! Such nodes matter only as topology domains, and for the owners whose pods they run.
+//! Those that no rule can tell apart form a district,
 //! and one closed node stands for it.
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -12,8 +13,10 @@ use crate::{HOSTNAME, Labels, Node, Pod, Problem, Requirements, Resources, Taint
 
 #[derive(Clone)]
 pub(super) struct Census {
-    /// The labels that tell districts apart, or `None` if no rule looks beyond a pod's own node.
-    keys: Option<BTreeSet<String>>,
+    /// The labels that tell districts apart.
+    keys: BTreeSet<String>,
+    /// Whether any rule looks beyond a pod's own node.
+    looks_afar: bool,
     sites: IndexSet<(Arc<Labels>, Vec<Taint>), FxBuildHasher>,
     districts: Vec<District>,
 }
@@ -42,14 +45,13 @@ impl Census {
                 keys.extend(selectors.flat_map(Requirements::iter).map(|one| one.key()));
             }
         }
-        let keys = looks_afar.then(|| keys.into_iter().map(str::to_owned).collect());
-        Self { keys, sites: IndexSet::default(), districts: Vec::new() }
+        let keys = keys.into_iter().chain(problem.zone_key.as_deref()).map(str::to_owned).collect();
+        Self { keys, looks_afar, sites: IndexSet::default(), districts: Vec::new() }
     }
 
     pub fn district_of(&mut self, node: &Node) -> usize {
-        let Some(keys) = &self.keys else { return 0 };
         let value = |key: &String| node.labels.get(key).or((key == HOSTNAME).then_some(&node.name));
-        let labels = keys.iter().filter_map(|key| Some((key.clone(), value(key)?.clone())));
+        let labels = self.keys.iter().filter_map(|key| Some((key.clone(), value(key)?.clone())));
         let (district, _) =
             self.sites.insert_full((Arc::new(labels.collect()), node.taints.clone()));
         self.districts.resize_with(self.sites.len(), District::default);
@@ -58,7 +60,7 @@ impl Census {
 
     /// Counts a node and its residents in its district.
     pub fn add(&mut self, district: usize, node: &Node) {
-        let Some(district) = self.districts.get_mut(district) else { return };
+        let district = &mut self.districts[district];
         district.nodes += 1;
         for Group { pod, count } in &node.residents {
             let none = || Group { pod: Arc::clone(pod), count: 0 };
@@ -68,22 +70,31 @@ impl Census {
     }
 
     pub fn remove(&mut self, district: usize, node: &Node) {
-        if let Some(district) = self.districts.get_mut(district) {
-            district.remove(node);
-        }
+        self.districts[district].remove(node);
     }
 
-    /// One closed node for each district, leaving out some of the districts' nodes.
-    pub fn stand_ins<'a>(&self, without: impl Iterator<Item = (usize, &'a Node)>) -> Vec<Node> {
-        let mut districts = self.districts.clone();
-        for (district, node) in without.filter(|_| self.keys.is_some()) {
-            districts[district].remove(node);
-        }
+    /// One closed node for each district, leaving out some of the districts' nodes. Unless a rule
+    /// looks afar, it has only the pods of these owners.
+    pub fn stand_ins<'a>(
+        &self,
+        without: impl Iterator<Item = (usize, &'a Node)>,
+        owners: &FxHashSet<(&str, &str)>,
+    ) -> Vec<Node> {
+        let matters =
+            |pod: &Pod| self.looks_afar || pod.owner().is_some_and(|o| owners.contains(&o));
+        let excerpt = |district: &District| {
+            let pods = district.pods.iter().filter(|(_, group)| matters(&group.pod));
+            let pods = pods.map(|(&pod, group)| (pod, group.clone())).collect();
+            District { nodes: district.nodes, pods }
+        };
+        let mut districts: Vec<District> = self.districts.iter().map(excerpt).collect();
+        without.for_each(|(district, node)| districts[district].remove(node));
         let inhabited = districts.into_iter().zip(&self.sites).filter(|(one, _)| one.nodes > 0);
         let stand_in =
             |(index, (district, (labels, taints))): (usize, (District, &(_, Vec<_>)))| {
                 let mut node =
                     Node::new(format!("(district {index})"), Arc::clone(labels), Resources::new());
+                node.stands_for = district.nodes;
                 node.residents =
                     district.pods.into_values().filter(|group| group.count > 0).collect();
                 node.with_taints(taints.iter().cloned()).with_closed(true)

@@ -37,6 +37,22 @@ pub(super) struct Host<'f> {
     pub option: Option<Retirement<'f>>,
 }
 
+impl Host<'_> {
+    /// Whether it wastes enough to be worth retiring.
+    pub fn is_doomed(&self) -> bool {
+        self.option.is_some_and(|option| option.excess() > 0.0)
+    }
+
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    /// Whether it stays so far, and is open to pods.
+    pub fn is_open(&self) -> bool {
+        !(self.is_retired || self.node.closed)
+    }
+}
+
 /// A candidate, with the estimates that rank it.
 #[derive(Clone, Copy)]
 pub(super) struct Retirement<'f> {
@@ -134,12 +150,11 @@ impl<'f> Forecast<'f> {
     /// The hosts that could take pods from `retired`: those that stay anyway, the newest first,
     /// then those that waste the least.
     pub fn destinations(&self, retired: &[usize], filling: Filling) -> Vec<usize> {
-        let is_doomed = |host: &Host| host.option.is_some_and(|option| option.excess() > 0.0);
         let leaving = FixedBitSet::from_iter(retired.iter().copied());
         let mut open: Vec<(f64, usize)> = Vec::new();
         for (index, host) in self.hosts.iter().enumerate().rev() {
-            let is_open = !(host.is_retired || host.node.closed || leaving.contains(index));
-            if is_open && !(filling == Filling::Never && is_doomed(host)) {
+            let is_open = host.is_open() && !leaving.contains(index);
+            if is_open && !(filling == Filling::Never && host.is_doomed()) {
                 let waste = host.option.map_or(f64::MIN, |one| one.waste / one.price.max(1e-12));
                 open.push((waste, index));
             }
@@ -196,15 +211,18 @@ impl<'f> Forecast<'f> {
         let mut pools = self.pools.clone();
         for Retirement { candidate, .. } in self.options(retired) {
             // While it drains, a node is still a topology domain.
-            nodes.push(self.problem.node(candidate.node).clone().with_closed(true));
+            let draining = self.problem.node(candidate.node).clone().with_closed(true);
+            nodes.push(Node { stands_for: 0, ..draining });
             pools[candidate.pool.0].usage -= &as_one_node(&candidate.capacity);
         }
         let shown = destinations.iter().chain(retired).map(|&host| &self.hosts[host]);
-        nodes.extend(self.census.stand_ins(shown.map(|host| (host.district, &host.node))));
+        let owners = moving.keys().filter_map(|&group| self.problem.pod(group).owner()).collect();
+        nodes.extend(self.census.stand_ins(shown.map(|host| (host.district, &host.node)), &owners));
 
         let pods = Vec::from_iter(moving);
         let groups = residents(self.problem, &pods).collect();
-        let problem = Problem { groups, pools, nodes, daemons: self.problem.daemons.clone() };
+        let (daemons, zone_key) = (self.problem.daemons.clone(), self.problem.zone_key.clone());
+        let problem = Problem { groups, pools, nodes, daemons, zone_key };
         Excerpt {
             problem,
             groups: pods.into_iter().map(|(group, _)| group).collect(),

@@ -82,4 +82,6 @@ pub enum Stay {
     SpotToSpot,
     /// Too few types are cheap enough to keep `minValues`, or to keep a spot launch diverse.
     FewTypes,
+    /// The owner of this group would be left with all its pods on one node.
+    Replicas(GroupId),
 }

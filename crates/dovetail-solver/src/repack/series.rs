@@ -91,8 +91,7 @@ impl<'a, 'f> Series<'a, 'f> {
     fn retire_together(&mut self, mut queue: Vec<usize>) {
         loop {
             queue.retain(|&host| self.is_candidate(host));
-            let is_wasteful =
-                |&host: &usize| self.forecast.hosts[host].option.is_some_and(|o| o.excess() > 0.0);
+            let is_wasteful = |&host: &usize| self.forecast.hosts[host].is_doomed();
             let Some(first) = queue.iter().position(is_wasteful) else { return };
             let mut order = queue.clone();
             order[..=first].rotate_right(1);
@@ -229,7 +228,7 @@ impl<'a, 'f> Series<'a, 'f> {
         Trial { repacker, forecast, retired, filling: *filling, steps }.run()
     }
 
-    fn accept(&mut self, Accepted { proposal, surplus }: Accepted) {
+    fn accept(&mut self, Accepted { proposal, surplus, .. }: Accepted) {
         for host in self.forecast.apply(&proposal) {
             self.stays.insert(host, Stay::Destination);
         }

@@ -6,13 +6,16 @@ use fixedbitset::FixedBitSet;
 
 use super::{
     Move, Repacker, Stay,
-    forecast::{Excerpt, Filling, Forecast},
+    forecast::{Excerpt, Filling, Forecast, approximate},
+    huddles::Huddle,
 };
 use crate::{
     Choice, Decimal, GroupId, NodeId, PlannedNode, Problem, Target,
     amounts::Amounts,
     budget::Budget,
-    diagnose, draft,
+    diagnose,
+    disperse::{Dispersed, Latitude},
+    draft,
     finish::{self, Launches},
     layout::Layout,
     model::{Model, select},
@@ -37,6 +40,7 @@ pub(super) enum Rejection {
 pub(super) struct Accepted {
     pub proposal: Move,
     pub surplus: Decimal,
+    huddles: Vec<Huddle>,
 }
 
 pub(super) struct Trial<'a, 'f> {
@@ -49,19 +53,41 @@ pub(super) struct Trial<'a, 'f> {
 
 impl Trial<'_, '_> {
     pub fn run(&self) -> Result<Accepted, Rejection> {
-        let destinations = self.forecast.destinations(self.retired, self.filling);
+        let first = self.attempt(self.forecast.destinations(self.retired, self.filling))?;
+        let Some(&Huddle { group, .. }) = first.huddles.first() else { return Ok(first) };
+
+        // Every other node may now help, and at last those that the pods gathered on may not.
+        let all = self.forecast.destinations(self.retired, Filling::Any);
+        let is_clear = |host: &usize| first.huddles.iter().all(|huddle| huddle.host != *host);
+        let clear: Vec<usize> = all.iter().copied().filter(is_clear).collect();
+        let narrower = (clear.len() < all.len()).then_some(clear);
+        let wider = (self.filling == Filling::Never).then_some(all);
+        let is_worn = first.proposal.replaces_worn;
+        let is_better = |other: &Accepted| {
+            let buys_more = other.proposal.launches.len() > first.proposal.launches.len();
+            other.huddles.is_empty() && !(is_worn && buys_more)
+        };
+        let others = wider.into_iter().chain(narrower);
+        let better = others.filter_map(|hosts| self.attempt(hosts).ok()).find(is_better);
+        // A worn node must go in any case.
+        better
+            .or(is_worn.then_some(first))
+            .ok_or(Rejection::NotWorthIt(Some(Stay::Replicas(group))))
+    }
+
+    fn attempt(&self, destinations: Vec<usize>) -> Result<Accepted, Rejection> {
         let excerpt = self.forecast.excerpt(self.retired, destinations);
         let mut model = self.model(&excerpt, &FixedBitSet::new());
         let first_fit = draft::first_fit(&model);
         if let Some(tight) = self.room_without_loose_fills(&model, &excerpt, &first_fit) {
             let all = std::mem::replace(&mut model.free, tight);
             let placed = self.place(&model, &excerpt, draft::first_fit(&model));
-            if let Ok(accepted) = placed.and_then(|one| self.judge(one)) {
+            if let Some(accepted) = placed.ok().filter(|one| one.huddles.is_empty()) {
                 return Ok(accepted);
             }
             model.free = all;
         }
-        self.judge(self.place(&model, &excerpt, first_fit)?)
+        self.place(&model, &excerpt, first_fit)
     }
 
     fn model<'p>(&'p self, excerpt: &'p Excerpt, withheld: &FixedBitSet) -> Model<'p> {
@@ -78,31 +104,32 @@ impl Trial<'_, '_> {
         model: &Model,
         excerpt: &Excerpt,
         first_fit: Layout,
-    ) -> Result<Move, Rejection> {
-        let proposal = self.propose(model, excerpt, first_fit)?;
+    ) -> Result<Accepted, Rejection> {
+        let (proposal, huddles) = self.propose(model, excerpt, first_fit)?;
         if !self.forecast.overdraws_a_stock(&proposal.launches) {
-            return Ok(proposal);
+            return self.judge(proposal, huddles);
         }
         // The search knows nothing of stocks, so a move that overdraws one does without them all.
         let stocked = select(&model.places.offers, |offer| offer.offering.stock().is_some());
         let mut unstocked = self.model(excerpt, &stocked);
         unstocked.free.clone_from(&model.free);
-        self.propose(&unstocked, excerpt, draft::first_fit(&unstocked))
+        let (proposal, huddles) =
+            self.propose(&unstocked, excerpt, draft::first_fit(&unstocked))?;
+        self.judge(proposal, huddles)
     }
 
+    /// A move, and the owners that it gathers on one node without need.
     fn propose(
         &self,
         model: &Model,
         excerpt: &Excerpt,
         first_fit: Layout,
-    ) -> Result<Move, Rejection> {
+    ) -> Result<(Move, Vec<Huddle>), Rejection> {
         let Self { repacker, forecast, retired, .. } = *self;
         let Excerpt { groups, destinations, .. } = excerpt;
-        let layout = if repacker.first_fit {
-            first_fit
-        } else {
-            improve(model, first_fit, &Budget::new(self.steps, repacker.solver.cancel.as_deref()))
-        };
+        let budget = Budget::new(self.steps, repacker.solver.cancel.as_deref());
+        let layout =
+            if repacker.first_fit { first_fit } else { improve(model, first_fit, &budget) };
         let unplaced = diagnose::unplaced(model, &layout);
         if let Some(first) = unplaced.first() {
             let stay = Stay::Unplaceable(groups[first.group.0], first.reason.clone());
@@ -112,26 +139,50 @@ impl Trial<'_, '_> {
             ));
         }
 
-        let mut launches = Launches::of(model, &layout).nodes(repacker.solver.listed_types);
+        let replaces_worn = forecast.options(retired).any(|option| option.candidate.worn);
+        let saving = self.price() - Launches::of(model, &layout).cost();
+        let surplus = saving.saturating_sub(self.required_saving());
+        if !replaces_worn && surplus < Decimal::ZERO {
+            return Err(Rejection::NotWorthIt(None));
+        }
+        let mut latitude = self.latitude(model, excerpt, &layout);
+        if let Some(allowance) = latitude.allowance.as_mut().filter(|_| !replaces_worn) {
+            // A move that gathers an owner's pods is refused, and then saves nothing at all.
+            *allowance = approximate(surplus);
+        }
+        let dispersed = Dispersed::of(model, layout, &latitude, &budget);
+
+        let mut launches = dispersed.nodes(repacker.solver.listed_types);
         for (group, _) in launches.iter_mut().flat_map(|launch| &mut launch.pods) {
             *group = groups[group.0];
         }
-        let mut placements = finish::placements(model, &layout);
+        let host = |node: usize| match node.checked_sub(model.free.len()) {
+            Some(index) => forecast.hosts.len() + index,
+            None => destinations[node],
+        };
+        let mut placements = finish::placements(model, &dispersed.layout);
         for placement in &mut placements {
             placement.group = groups[placement.group.0];
-            placement.target = forecast.target(match placement.target {
-                Target::Existing(node) => destinations[node.0],
-                Target::New(index) => forecast.hosts.len() + index,
-            });
+            placement.target = forecast.target(host(match placement.target {
+                Target::Existing(node) => node.0,
+                Target::New(index) => model.free.len() + index,
+            }));
         }
-        let cost: Decimal = launches.iter().map(PlannedNode::price).sum();
-        Ok(Move {
-            retired: retired.iter().map(|&host| NodeId(host)).collect(),
-            launches,
-            placements,
-            saving: self.price() - cost,
-            replaces_worn: forecast.options(retired).any(|option| option.candidate.worn),
-        })
+        let huddles = (dispersed.huddles.iter())
+            .map(|&(group, node)| Huddle { group: groups[group], host: host(node) })
+            .filter(|huddle| huddle.is_needless(forecast, retired, &launches))
+            .collect();
+        let saving = self.price() - launches.iter().map(PlannedNode::price).sum::<Decimal>();
+        let retired = retired.iter().map(|&host| NodeId(host)).collect();
+        Ok((Move { retired, launches, placements, saving, replaces_worn }, huddles))
+    }
+
+    /// A node that takes a pod stays, so those worth retiring are spared unless they have one already.
+    fn latitude(&self, model: &Model, excerpt: &Excerpt, layout: &Layout) -> Latitude {
+        let mut spared = select(&excerpt.destinations, |&it| self.forecast.hosts[it].is_doomed());
+        spared.difference_with(&layout.steps.iter().map(|step| step.node).collect());
+        let allowance = Latitude::nearly_free(model, layout).allowance;
+        Latitude { allowance: allowance.filter(|_| !self.repacker.first_fit), spared }
     }
 
     /// The nodes' room with none left on those that would stay wasteful, if pods would go to one.
@@ -183,9 +234,9 @@ impl Trial<'_, '_> {
         pools.into_values().map(required).max().unwrap_or_default()
     }
 
-    fn judge(&self, mut proposal: Move) -> Result<Accepted, Rejection> {
+    fn judge(&self, mut proposal: Move, huddles: Vec<Huddle>) -> Result<Accepted, Rejection> {
         if proposal.replaces_worn {
-            return Ok(Accepted { proposal, surplus: Decimal::ZERO });
+            return Ok(Accepted { proposal, surplus: Decimal::ZERO, huddles });
         }
         let surplus = proposal.saving.saturating_sub(self.required_saving());
         if proposal.saving <= Decimal::ZERO || surplus < Decimal::ZERO {
@@ -221,7 +272,7 @@ impl Trial<'_, '_> {
                 keep_cheapest_types(launch, problem);
             }
         }
-        Ok(Accepted { proposal, surplus })
+        Ok(Accepted { proposal, surplus, huddles })
     }
 }
 

@@ -34,6 +34,7 @@ impl Worth {
             pools: fleet.problem.pools.iter().map(unlimited).collect(),
             nodes: Vec::new(),
             daemons: fleet.problem.daemons.clone(),
+            zone_key: None,
         };
         let worth = by_group(&Model::with_listing(&problem, listing, solver, &FixedBitSet::new()));
         Self(kind_of.into_iter().map(|kind| worth[kind]).collect())

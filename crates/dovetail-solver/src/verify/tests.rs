@@ -3,6 +3,7 @@
 mod exhaustive;
 mod extremes;
 mod moves;
+mod owners;
 mod planted;
 mod properties;
 mod random;

@@ -74,6 +74,11 @@ impl Given {
         self
     }
 
+    pub fn zoned(mut self) -> Self {
+        self.0.set_zone_key(ZONE);
+        self
+    }
+
     pub fn daemon(mut self, pod: Pod) -> Self {
         self.0.add_daemon(pod);
         self

@@ -3,6 +3,7 @@
 
 mod choices;
 mod fixtures;
+mod owners;
 mod packing;
 mod pools;
 mod preferences;

@@ -62,11 +62,9 @@ impl Running {
     }
 }
 
-/// A first fit of a random problem, from which about half of the pods have since gone.
-fn thinned_fleet(seed: u64) -> (Problem, Vec<Running>) {
-    let (mut problem, mut rng) =
-        (random::problem(seed, Scale::MEDIUM), fastrand::Rng::with_seed(seed));
-    let plan = Solver::new().first_fit(&problem);
+/// The nodes of a plan, from which about half of the pods have since gone.
+fn thinned_fleet(mut problem: Problem, plan: &Plan, seed: u64) -> (Problem, Vec<Running>) {
+    let mut rng = fastrand::Rng::with_seed(seed);
     let given = |node| Running { node, pods: Vec::new(), purchase: None, is_gone: false };
     let mut nodes: Vec<Running> = problem.nodes.drain(..).map(given).collect();
     for planned in &plan.nodes {
@@ -132,9 +130,64 @@ fn replay(
 
 #[test]
 fn every_move_is_valid_within_budget_and_pays_for_itself() {
+    check_moves(|seed| first_fit(random::problem(seed, Scale::MEDIUM)), |_, _, _, _| {});
+}
+
+#[test]
+fn so_is_every_move_that_keeps_owners_apart() {
+    let owned = |seed| random::with_owners(random::problem(seed, Scale::MEDIUM), seed);
+    check_moves(|seed| first_fit(owned(seed)), |_, _, _, _| {});
+}
+
+#[test]
+fn no_saving_gathers_a_service_on_one_node_while_another_could_hold_its_pod() {
+    let planned = |seed| {
+        let problem = random::services(seed);
+        let plan = Solver::new().with_effort(Effort::Fast).solve(&problem);
+        (problem, plan)
+    };
+    check_moves(planned, |problem, one, before, nodes| {
+        for (group, hosts) in hosts_of_groups(nodes) {
+            let could_hold = |running: &&Running| {
+                let mut room = running.node.free.clone();
+                running
+                    .pods
+                    .iter()
+                    .for_each(|&(g, n)| room += &problem.pod(g).requests.times(n.into()));
+                !running.is_gone && problem.pod(group).requests.fits_in(&room)
+            };
+            let is_gathered = hosts.len() == 1 && before[&group].len() > 1 && !one.replaces_worn();
+            assert!(!is_gathered || nodes.iter().filter(could_hold).count() == 1, "{group:?}");
+        }
+    });
+}
+
+type HostsOfGroups = BTreeMap<GroupId, BTreeSet<usize>>;
+
+fn hosts_of_groups(nodes: &[Running]) -> HostsOfGroups {
+    let mut hosts = HostsOfGroups::new();
+    for (index, running) in nodes.iter().enumerate() {
+        for &(group, _) in running.pods.iter().filter(|(_, count)| *count > 0) {
+            hosts.entry(group).or_default().insert(index);
+        }
+    }
+    hosts
+}
+
+fn first_fit(problem: Problem) -> (Problem, Plan) {
+    let plan = Solver::new().first_fit(&problem);
+    (problem, plan)
+}
+
+/// Also shows `check` each move, with where the pods were before it and the nodes after it.
+fn check_moves(
+    planned: impl Fn(u64) -> (Problem, Plan),
+    check: impl Fn(&Problem, &Move, &HostsOfGroups, &[Running]),
+) {
     let mut moves = 0;
     for_each_seed(150, |seed| {
-        let (mut problem, mut nodes) = thinned_fleet(seed);
+        let (problem, plan) = planned(seed);
+        let (mut problem, mut nodes) = thinned_fleet(problem, &plan, seed);
         let budget = [1, 2, usize::MAX][seed as usize % 3];
         let mut fleet = Fleet::new(Problem {
             nodes: nodes.iter().map(|one| one.node.clone()).collect(),
@@ -184,7 +237,9 @@ fn every_move_is_valid_within_budget_and_pays_for_itself() {
                         && !filled.contains(&Target::Existing(*node)))
             );
             filled.extend(one.placements().iter().map(|placement| placement.target));
+            let hosts = hosts_of_groups(&nodes);
             replay(&mut problem, &mut nodes, given, one)?;
+            check(&problem, one, &hosts, &nodes);
             moves += 1;
         }
         assert_eq!(candidates, repacking.stays().iter().map(|(node, _)| *node).collect());

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use super::seeds::chosen_seed;
 use crate::*;
 
-const ZONE: &str = "zone";
-const ZONES: [&str; 3] = ["a", "b", "c"];
+pub const ZONE: &str = "zone";
+pub const ZONES: [&str; 3] = ["a", "b", "c"];
 const APPS: [&str; 3] = ["web", "db", "job"];
 /// The label for which some pools leave the value to the solver.
 const TEAM: &str = "team";
@@ -48,6 +48,46 @@ pub fn problem(seed: u64, scale: Scale) -> Problem {
         problem.daemons.iter().for_each(|daemon| println!("Daemon {daemon:?}"));
         problem.nodes.iter().for_each(|node| println!("{node:?}"));
         problem.pools.iter().for_each(|pool| println!("{pool:?}"));
+    }
+    problem
+}
+
+/// Names the zones, and gives most pods an owner, which several groups and residents may share.
+pub fn with_owners(mut problem: Problem, seed: u64) -> Problem {
+    let mut rng = Rng::with_seed(seed.rotate_left(32));
+    let owners = rng.usize(1..=2 * problem.groups.len());
+    let residents = problem.nodes.iter_mut().flat_map(|node| &mut node.residents);
+    for group in problem.groups.iter_mut().chain(residents) {
+        Arc::make_mut(&mut group.pod).owner =
+            (rng.u8(..8) > 0).then(|| rng.usize(..owners).to_string());
+    }
+    problem.set_zone_key(ZONE);
+    problem
+}
+
+/// Services without rules, each of its own owner, and types that cost the same in every zone.
+pub fn services(seed: u64) -> Problem {
+    let mut dice = Dice { rng: Rng::with_seed(seed), scale: Scale::MEDIUM, density: 0.0 };
+    let largest = dice.pick([4, 8, 16, 64]);
+    let mut types = Vec::new();
+    for cores in [2, 4, 8, 16, 32, 64].into_iter().filter(|&cores| cores <= largest) {
+        for per_core in [2, 4, 8] {
+            let price = Decimal::new(cores * (30 + 4 * per_core), 3);
+            let offerings = ZONES.map(|zone| Offering::new(price).with_labels([(ZONE, zone)]));
+            let room = resources(cores * 1000 - 200, cores * per_core - 1, 110);
+            types.push(
+                InstanceType::new(format!("{cores}x{per_core}"), room).with_offerings(offerings),
+            );
+        }
+    }
+    let mut problem = Problem::new();
+    problem.set_zone_key(ZONE);
+    problem.add_pool(Pool::new("default", types));
+    for index in 0..dice.rng.usize(1..30) {
+        let requests =
+            resources(dice.pick([100, 250, 500, 750, 1000, 2000]), dice.rng.i64(0..5), 1);
+        let replicas = dice.pick([1, 2, 2, 3, 3, 3, 5, 12]);
+        problem.add_pods(Pod::new(requests).with_owner(index.to_string()), replicas);
     }
     problem
 }
