@@ -92,6 +92,8 @@ pub fn cluster_of(built_in: &Settled, karpenter: &karpenter::Stored) -> Cluster 
     built_in.budgets.iter().for_each(|budget| cluster.upsert(budget));
     built_in.nodes.iter().for_each(|node| cluster.upsert(node));
     built_in.daemon_sets.iter().for_each(|set| cluster.upsert(set));
+    built_in.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
+    built_in.stateful_sets.iter().for_each(|set| cluster.upsert(set));
     built_in.pods.iter().for_each(|pod| cluster.upsert(pod));
     for replicas in &built_in.replicas {
         if replicas.are_identical() {

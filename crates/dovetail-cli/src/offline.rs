@@ -62,6 +62,9 @@ pub struct Settled {
     pub nodes: Vec<Node>,
     pub namespaces: Vec<Namespace>,
     pub daemon_sets: Vec<DaemonSet>,
+    /// These and the StatefulSets may have given their pod specs to `replicas`.
+    pub deployments: Vec<Deployment>,
+    pub stateful_sets: Vec<StatefulSet>,
     pub claims: Vec<PersistentVolumeClaim>,
     pub volumes: Vec<PersistentVolume>,
     pub storage_classes: Vec<StorageClass>,
@@ -92,7 +95,7 @@ impl Store {
         self.shelves().iter().map(|shelf| shelf.len()).sum()
     }
 
-    /// The kinds to read from a live cluster. Its workloads matter only to buffers.
+    /// The kinds to read from a live cluster. Mere templates matter only to buffers.
     pub fn live_kinds(&mut self, for_buffers: bool) -> Vec<KindName> {
         let shelves = self.shelves().into_iter().filter(|it| for_buffers || !it.is_template());
         shelves.map(|shelf| shelf.kind()).collect()
@@ -134,6 +137,8 @@ impl Store {
             replicas,
             nodes: self.nodes.take(),
             daemon_sets: self.daemon_sets.take(),
+            deployments: self.deployments.take(),
+            stateful_sets: self.stateful_sets.take(),
             claims,
             volumes: self.volumes.take(),
             storage_classes: self.storage_classes.take(),

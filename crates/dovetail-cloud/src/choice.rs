@@ -1,9 +1,18 @@
 //! Which offerings a claim may launch as.
 
+use dovetail_api::labels::ZONE;
 use dovetail_api::{NodeClaim, NodeRequirement};
 use dovetail_solver::{InstanceType, Labels, Offering, Requirement, Requirements, Resources};
 
 use crate::{CloudError, LaunchError};
+
+/// On a claim: the zone to launch in, unless another is cheaper or this one is sold out.
+pub const PREFERRED_ZONE: &str = "dovetail/preferred-zone";
+
+/// The value of a claim's [`PREFERRED_ZONE`] annotation.
+pub fn preferred_zone(claim: &NodeClaim) -> Option<&str> {
+    claim.metadata.annotations.as_ref()?.get(PREFERRED_ZONE).map(String::as_str)
+}
 
 /// An instance type, and one way to buy it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +44,8 @@ impl<'a> Choice<'a> {
     }
 }
 
-/// The offerings that meet a claim's requirements and hold its requests, cheapest first.
+/// The offerings that meet a claim's requirements and hold its requests, cheapest first. At one
+/// price, those in its [preferred zone](PREFERRED_ZONE) come first.
 ///
 /// Metal and accelerated types are left out if an ordinary one will do, unless the claim sets
 /// `minValues`. The list is never empty: no match is [`LaunchError::InsufficientCapacity`].
@@ -79,7 +89,11 @@ pub fn choices<'a>(
     if !wants_breadth && choices.iter().any(is_ordinary) {
         choices.retain(is_ordinary);
     }
-    choices.sort_by_key(|choice| (choice.offering.price(), choice.instance_type.name()));
+    let preferred = preferred_zone(claim);
+    choices.sort_by_key(|choice| {
+        let is_elsewhere = preferred.is_some_and(|zone| choice.label(ZONE) != Some(zone));
+        (choice.offering.price(), is_elsewhere, choice.instance_type.name())
+    });
     Ok(choices)
 }
 

@@ -11,7 +11,7 @@ mod provider;
 mod repair;
 
 pub use catalog::{Catalog, CatalogError};
-pub use choice::{Choice, choices};
+pub use choice::{Choice, PREFERRED_ZONE, choices, preferred_zone};
 pub use drift::Drift;
 pub use error::{CloudError, LaunchError};
 pub use instance::Instance;

@@ -18,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dovetail_api::LabelRules;
+use dovetail_api::labels::ZONE;
 use dovetail_solver::{InstanceType, Problem, Solver};
 use jiff::Timestamp;
 
@@ -168,6 +169,7 @@ impl Provisioner {
         let mut resolver = Resolver::new(cluster);
         let mut demand = Demand::gather(self, cluster, &machines, &mut resolver);
         let mut problem = Problem::new();
+        problem.set_zone_key(ZONE);
         let mut rooms = Rooms::default();
         if !demand.is_empty() {
             let offers = Offers::new(self, &resolver, &machines, &pools);

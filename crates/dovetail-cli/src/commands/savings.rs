@@ -11,7 +11,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   dovetail savings                    # the current cluster, read-only
   dovetail savings --catalog live.json -o html > savings.html
-  kubectl get nodepools,nodeclaims,ec2nodeclasses,nodes,pods,daemonsets,pdb,pvc,pv,sc \\
+  kubectl get nodepools,nodeclaims,ec2nodeclasses,nodes,pods,ds,deploy,sts,pdb,pvc,pv,sc \\
     -A -o json | dovetail savings -f -";
 
 #[derive(Debug, clap::Args)]

@@ -56,7 +56,8 @@ impl Scope for ClusterResourceScope {
 pub trait Kind:
     Metadata<Ty = ObjectMeta, Scope: Scope> + DeserializeOwned + JsonSchema + PartialEq
 {
-    /// Whether its only part in a plan is to describe pods that are to be made.
+    /// Whether its only part in a plan is to describe pods that are to be made. Moves also read how
+    /// Deployments and StatefulSets scale.
     const IS_TEMPLATE: bool = false;
 
     /// Where objects of this kind must describe a pod, if they do.
@@ -107,9 +108,9 @@ impl Kind for PodTemplate {
 }
 
 macro_rules! replicated {
-    ($($kind:ident by $count:ident),*) => {$(
+    ($($kind:ident by $count:ident, $is_template:literal);*) => {$(
         impl Kind for $kind {
-            const IS_TEMPLATE: bool = true;
+            const IS_TEMPLATE: bool = $is_template;
             const POD_SPEC_FIELD: Option<Trail<'static>> = Some(TEMPLATE_SPEC);
 
             fn pod_spec(&mut self) -> Option<&mut PodSpec> {
@@ -124,11 +125,11 @@ macro_rules! replicated {
 }
 
 replicated!(
-    Deployment by replicas,
-    StatefulSet by replicas,
-    ReplicaSet by replicas,
-    ReplicationController by replicas,
-    Job by parallelism
+    Deployment by replicas, false;
+    StatefulSet by replicas, false;
+    ReplicaSet by replicas, true;
+    ReplicationController by replicas, true;
+    Job by parallelism, true
 );
 
 /// The template is optional in some kinds and required in others.

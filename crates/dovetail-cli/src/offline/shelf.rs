@@ -97,12 +97,8 @@ impl<K: Kind> Shelf<K> {
         self.objects.values_mut().map(|(object, origin)| (&mut **object, &*origin))
     }
 
-    pub fn drain(&mut self) -> impl Iterator<Item = (Box<K>, Origin)> + use<K> {
-        std::mem::take(&mut self.objects).into_values()
-    }
-
     pub fn take(&mut self) -> Vec<K> {
-        self.drain().map(|(object, _)| *object).collect()
+        std::mem::take(&mut self.objects).into_values().map(|(object, _)| *object).collect()
     }
 
     /// The same object may come twice, as when two files overlap. Two versions of it may not.

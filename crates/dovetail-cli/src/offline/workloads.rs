@@ -72,7 +72,7 @@ fn claim_name(template: &PersistentVolumeClaim, pod: &str) -> String {
     format!("{}-{pod}", name_of(&template.metadata))
 }
 
-/// Empties the workloads' shelves, since their pod specs are too large to copy by the thousand.
+/// Takes the pod specs out of the workloads, since they are too large to copy by the thousand.
 pub fn missing_replicas(store: &mut Store, diagnostics: &mut Diagnostics) -> Vec<Replicas> {
     let mut maker = Maker::new(store, diagnostics);
     // These go first, since their pods can have no other names.
@@ -101,11 +101,11 @@ fn fill<W: Workload>(
     orders: Vec<Option<Order>>,
     workloads: &mut Shelf<W>,
 ) -> impl Iterator<Item = Replicas> {
-    orders.into_iter().zip(workloads.drain()).filter_map(|(order, (mut workload, origin))| {
+    orders.into_iter().zip(workloads.iter_mut()).filter_map(|(order, (workload, origin))| {
         let Order { metadata, names, claim_templates } = order?;
         let spec = workload.pod_spec().map(std::mem::take);
         let template = Box::new(Pod { metadata, spec, status: None });
-        Some(Replicas { template, names, claim_templates, origin })
+        Some(Replicas { template, names, claim_templates, origin: origin.clone() })
     })
 }
 

@@ -12,6 +12,7 @@ mod limits;
 mod live;
 mod output;
 mod pages;
+mod replicas;
 mod savings;
 mod spellings;
 mod workloads;

@@ -1,5 +1,5 @@
 use dovetail_api::{NodeClaim, labels};
-use dovetail_cloud::{Choice, LaunchError, choices};
+use dovetail_cloud::{Choice, LaunchError, PREFERRED_ZONE, choices};
 use serde_json::json;
 
 use crate::{catalog, claim};
@@ -17,6 +17,13 @@ fn what_fits_comes_cheapest_first_and_metal_last_of_all() {
     assert_eq!(chosen(&claim("3", json!([]))).unwrap(), "big/a big/b");
     assert_eq!(chosen(&claim("9", json!([]))).unwrap(), "cheap.metal/a cheap.metal/b");
     assert!(chosen(&claim("65", json!([]))).unwrap_err().abandons_claim());
+}
+
+#[test]
+fn the_preferred_zone_comes_first_at_each_price() {
+    let mut claim = claim("1", json!([]));
+    claim.metadata.annotations = Some([(PREFERRED_ZONE.into(), "b".into())].into());
+    assert_eq!(chosen(&claim).unwrap(), "small/b small/a big/b big/a");
 }
 
 #[test]

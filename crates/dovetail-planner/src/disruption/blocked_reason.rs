@@ -67,6 +67,9 @@ pub enum BlockedReason {
     /// The node takes pods in a planned move.
     #[error("it takes pods from other nodes in a planned move")]
     Destination,
+    /// This pod would join all the other replicas of its workload on one node.
+    #[error("moving pod {0} would put all the replicas of its workload on one node")]
+    ReplicasTogether(PodName),
     /// The catalog has no price for this instance type.
     #[error("no price is known for {0}")]
     NoPrice(String),
@@ -113,6 +116,7 @@ impl BlockedReason {
             Self::JustFilled => "JustFilled",
             Self::Buffer(_) => "CapacityBuffer",
             Self::Destination => "Destination",
+            Self::ReplicasTogether(_) => "ReplicasTogether",
             Self::NoPrice(_) => "NoPrice",
             Self::Unplaceable(..) => "Unplaceable",
             Self::NoSaving { .. } => "NoSaving",
@@ -135,6 +139,7 @@ impl BlockedReason {
             | Self::WorkInProgress(pod)
             | Self::TooFewReady(pod, _)
             | Self::Rollout(pod)
+            | Self::ReplicasTogether(pod)
             | Self::Unplaceable(pod, _) => Some(pod),
             _ => None,
         }

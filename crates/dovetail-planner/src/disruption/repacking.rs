@@ -124,6 +124,10 @@ fn reason(stay: &repack::Stay, candidate: &Candidate<'_>, pods: &Pods<'_>) -> Bl
         repack::Stay::Destination => BlockedReason::Destination,
         repack::Stay::SpotToSpot => BlockedReason::SpotToSpot,
         repack::Stay::FewTypes => BlockedReason::FewTypes,
+        repack::Stay::Replicas(group) => (pods.iter().find(|(own, _)| own == group))
+            .map_or(no_saving(Decimal::ZERO), |(_, pod)| {
+                BlockedReason::ReplicasTogether(pod.name.clone())
+            }),
         repack::Stay::Unplaceable(group, reason) => (pods.iter().find(|(own, _)| own == group))
             .map_or(no_saving(Decimal::ZERO), |(_, pod)| {
                 BlockedReason::Unplaceable(pod.name.clone(), reason.to_string())

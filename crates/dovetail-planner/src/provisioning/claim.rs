@@ -1,6 +1,8 @@
 //! The NodeClaim for a planned node.
 
+use dovetail_api::labels::ZONE;
 use dovetail_api::{NodeClaim, NodeRequirement, annotations};
+use dovetail_cloud::PREFERRED_ZONE;
 use dovetail_solver::{PlannedNode, Problem, Requirement, Requirements};
 
 use super::Booking;
@@ -38,7 +40,13 @@ pub(super) fn build(
     claim.spec.set_requests((&requests).into());
 
     claim.metadata.labels.get_or_insert_default().extend(node.chosen_labels().clone());
-    claim.metadata.annotations.get_or_insert_default().extend([
+    let notes = claim.metadata.annotations.get_or_insert_default();
+    // The requirements keep every zone, so that the launch can fall back on another.
+    let zone = node.choice().offering(problem).labels().get(ZONE);
+    if let Some(zone) = zone.filter(|_| rectangle.distinct_values(ZONE) > 1) {
+        notes.insert(PREFERRED_ZONE.to_owned(), zone.clone());
+    }
+    notes.extend([
         (annotations::MIN_VALUES_RELAXED.to_owned(), is_relaxed.to_string()),
         (Booking::ANNOTATION.to_owned(), booking.to_string()),
     ]);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dovetail_api::NodeClaim;
+use dovetail_api::labels::ZONE;
 use dovetail_solver::repack::Repacker;
 use dovetail_solver::{GroupId, InstanceType, NodeId, PlannedNode, PoolId, Problem};
 use rustc_hash::FxHashMap;
@@ -71,6 +72,7 @@ impl Provisioner {
         let machines: Vec<Machine<'_>> = cluster.machines.iter().collect();
         let (usable, skipped_pools) = pools::usable(cluster, instance_types, &self.label_rules);
         let (mut problem, mut resolver) = (Problem::new(), Resolver::new(cluster));
+        problem.set_zone_key(ZONE);
 
         let mut groups = FxHashMap::<Kind, GroupId>::default();
         let mut group_of = |pod: &'a PodRecord| {

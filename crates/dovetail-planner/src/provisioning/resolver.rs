@@ -6,10 +6,10 @@ use std::sync::Arc;
 use dovetail_api::labels::ZONE;
 use dovetail_solver::{AffinityTerm, Labels, Pod, Requirement, Requirements, Volume};
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Refusal;
-use crate::cluster::{Cluster, Daemon, Mounts, Occupancy, PodRecord, Profile, Term};
+use crate::cluster::{Cluster, Daemon, Mounts, Occupancy, PodRecord, Profile, Term, Workload};
 
 /// A pod as the solver sees it. Pods of one kind are interchangeable in this decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +41,7 @@ pub(super) struct Resolver<'a> {
     selected_keys: BTreeSet<&'a str>,
     kinds: IndexSet<Arc<Resolved>, FxBuildHasher>,
     /// By the addresses of the interned profile and labels, for pods without volumes.
-    known: FxHashMap<(*const Profile, *const Labels, Role), Kind>,
+    known: FxHashMap<(*const Profile, *const Labels, Role, Option<Workload>), Kind>,
     /// What the pods to place have, and therefore what matters about residents.
     wants: Wants,
 }
@@ -51,6 +51,8 @@ struct Wants {
     topology: bool,
     host_ports: bool,
     drivers: BTreeSet<String>,
+    /// The workloads whose replicas are to be kept apart.
+    owners: FxHashSet<Workload>,
 }
 
 impl<'a> Resolver<'a> {
@@ -91,6 +93,11 @@ impl<'a> Resolver<'a> {
         }
         self.wants.drivers.extend(mounts.attachments.iter().map(|(driver, _)| driver.clone()));
         self.wants.host_ports |= record.profile.has_host_ports;
+        // A lone replica needs no owner, and so stays of one kind with others like it. A Job's
+        // pods serve nobody, and spread out they would only hold on to more nodes.
+        let has_replicas = |it: &&Workload| self.cluster.pods.of_workload(it).nth(1).is_some();
+        let owner = record.workload.as_ref().filter(|it| it.kind() != "Job").filter(has_replicas);
+        self.wants.owners.extend(owner.cloned());
         let kind = self.kind(record, mounts, Role::Wanted { existing_only });
         self.wants.topology |= self.get(kind).pod.has_topology_rules();
         Ok(kind)
@@ -100,7 +107,7 @@ impl<'a> Resolver<'a> {
     /// the room it takes.
     pub(super) fn resident(&mut self, record: &PodRecord) -> Option<Kind> {
         let volumes_matter = !self.wants.drivers.is_empty() && !record.volumes.is_empty();
-        if !(volumes_matter || self.matters(&record.profile)) {
+        if !(volumes_matter || self.matters(&record.profile) || self.owner(record).is_some()) {
             return None;
         }
         let mut mounts = Mounts::default();
@@ -112,8 +119,11 @@ impl<'a> Resolver<'a> {
 
     /// Whether any of a node's pods could be such a [resident](Self::resident).
     pub(super) fn any_matters(&self, pods: &Occupancy) -> bool {
-        let Wants { topology, host_ports, drivers } = &self.wants;
-        pods.repels_newcomers || *topology || *host_ports || !drivers.is_empty()
+        let Wants { topology, host_ports, drivers, owners } = &self.wants;
+        pods.repels_newcomers
+            || *topology
+            || *host_ports
+            || !(drivers.is_empty() && owners.is_empty())
     }
 
     /// Whether a resident's labels, ports or anti-affinity could stand in a wanted pod's way.
@@ -125,22 +135,34 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn daemon(&self, daemon: &Daemon) -> Arc<Pod> {
         let role = Role::Resident { terminating: false };
-        self.resolve(&daemon.profile, &daemon.labels, Mounts::default(), role).pod
+        self.resolve(&daemon.profile, &daemon.labels, None, Mounts::default(), role).pod
+    }
+
+    fn owner<'r>(&self, record: &'r PodRecord) -> Option<&'r Workload> {
+        record.workload.as_ref().filter(|workload| self.wants.owners.contains(workload))
     }
 
     fn kind(&mut self, record: &PodRecord, mounts: Mounts, role: Role) -> Kind {
-        let key = (Arc::as_ptr(&record.profile), Arc::as_ptr(&record.labels), role);
+        let owner = self.owner(record);
+        let key = (Arc::as_ptr(&record.profile), Arc::as_ptr(&record.labels), role, owner.cloned());
         let key = mounts.is_empty().then_some(key);
-        if let Some(kind) = key.and_then(|key| self.known.get(&key)) {
+        if let Some(kind) = key.as_ref().and_then(|key| self.known.get(key)) {
             return *kind;
         }
-        let resolved = self.resolve(&record.profile, &record.labels, mounts, role);
+        let resolved = self.resolve(&record.profile, &record.labels, owner, mounts, role);
         let kind = Kind(self.kinds.insert_full(Arc::new(resolved)).0);
         self.known.extend(key.map(|key| (key, kind)));
         kind
     }
 
-    fn resolve(&self, profile: &Profile, labels: &Labels, mounts: Mounts, role: Role) -> Resolved {
+    fn resolve(
+        &self,
+        profile: &Profile,
+        labels: &Labels,
+        owner: Option<&Workload>,
+        mounts: Mounts,
+        role: Role,
+    ) -> Resolved {
         let selected = labels.iter().filter(|(key, _)| self.selected_keys.contains(key.as_str()));
         let mut labels: Labels =
             selected.map(|(key, value)| (key.clone(), value.clone())).collect();
@@ -152,6 +174,9 @@ impl<'a> Resolver<'a> {
             }
             Role::Resident { terminating } => profile.base.clone().with_terminating(terminating),
         };
+        if let Some(owner) = owner {
+            pod = pod.with_owner(format!("{}/{}", owner.kind(), owner.name()));
+        }
         for term in &profile.terms {
             let add = if term.repels { Pod::with_anti_affinity } else { Pod::with_affinity };
             pod = add(pod, self.term(term));

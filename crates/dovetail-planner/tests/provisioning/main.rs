@@ -14,6 +14,7 @@ mod fleet;
 mod learning;
 mod market;
 mod nodes;
+mod owners;
 mod pods;
 mod pools;
 mod replicas;

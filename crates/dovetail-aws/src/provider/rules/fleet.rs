@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use dovetail_api::annotations::{MIN_VALUES_RELAXED, PRICE_OVERLAY_APPLIED};
-use dovetail_cloud::{Choice, LaunchError};
+use dovetail_api::labels::ZONE;
+use dovetail_cloud::{Choice, LaunchError, preferred_zone};
 use jiff::Timestamp;
 
 use super::failure::{Failure, Lack};
@@ -25,7 +26,7 @@ const SPREAD_GROUP_FULL: &str = "limit of instances in this spread placement gro
 pub struct Candidate {
     pub purchase: Purchase,
     pub subnet: String,
-    /// Its place in the order of price, from zero.
+    /// Its place in the order of price, from zero. At one price, the preferred zone comes first.
     pub rank: u32,
     /// What to remember if EC2 has none.
     shortage: Shortage,
@@ -38,7 +39,8 @@ pub struct Fleet {
     pub configs: Vec<(Template, Vec<Candidate>)>,
     pub tags: Tags,
     pub context: Option<String>,
-    /// Whether EC2 must go by the candidates' ranks, since its own prices are not those that count.
+    /// Whether EC2 must go by the candidates' ranks: its own prices are not those that count, or
+    /// it would pick any zone among equals. Spot is left to EC2, which knows where it is scarce.
     pub is_ranked: bool,
 }
 
@@ -75,9 +77,14 @@ impl Fleet {
         ledger: &Ledger,
     ) -> Result<Self, LaunchError> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
+        let preferred = preferred_zone(order.claim);
+        let merit = |choice: &Choice<'_>| {
+            (choice.offering.price(), preferred.is_some_and(|it| choice.label(ZONE) != Some(it)))
+        };
+        let mut merits: Vec<_> = choices.iter().map(merit).collect();
+        merits.sort_unstable();
         for choice in &choices {
-            let cheaper =
-                choices.partition_point(|it| it.offering.price() < choice.offering.price());
+            let better = merits.partition_point(|it| *it < merit(choice));
             let purchase = purchase_of(choice);
             let in_zone = terms.open_subnets().filter(|subnet| subnet.zone == purchase.zone);
             let roomiest = in_zone.min_by_key(|subnet| -ledger.free(&subnet.id));
@@ -88,7 +95,7 @@ impl Fleet {
                 let candidate = Candidate {
                     purchase,
                     subnet: subnet.id.clone(),
-                    rank: cheaper as u32,
+                    rank: better as u32,
                     shortage,
                 };
                 groups.entry(variation).or_default().push(candidate);
@@ -109,7 +116,9 @@ impl Fleet {
             metadata.annotations.iter().any(|all| all.get(key).is_some_and(|it| it == "true"))
         };
         let context = order.spec.context.clone().filter(|_| !is_set(MIN_VALUES_RELAXED));
-        Ok(Self { market, configs, tags, context, is_ranked: is_set(PRICE_OVERLAY_APPLIED) })
+        let is_ranked =
+            is_set(PRICE_OVERLAY_APPLIED) || (preferred.is_some() && market == Market::OnDemand);
+        Ok(Self { market, configs, tags, context, is_ranked })
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = (&Template, &Candidate)> {

@@ -61,6 +61,25 @@ fn spot_is_preferred_unless_it_costs_more_than_on_demand() {
 }
 
 #[test]
+fn on_demand_tries_the_preferred_zone_first_and_another_before_a_dearer_type() {
+    let mut fixture = Fixture::new();
+    let mut in_zone_b = |capacity_type| {
+        let mut claim = claim(&["m5.large", "m5.xlarge"], &[capacity_type]);
+        let annotations = claim.metadata.annotations.get_or_insert_default();
+        annotations.insert(dovetail_cloud::PREFERRED_ZONE.into(), "b".into());
+        fixture.plan(&claim)
+    };
+    let fleet = in_zone_b("on-demand");
+    let ranked: BTreeSet<_> = (fleet.candidates())
+        .map(|(_, it)| (it.rank, &*it.purchase.instance_type, &*it.purchase.zone))
+        .collect();
+    let expected =
+        [(0, "m5.large", "b"), (1, "m5.large", "a"), (2, "m5.xlarge", "b"), (3, "m5.xlarge", "a")];
+    assert_eq!((fleet.is_ranked, ranked), (true, expected.into()));
+    assert!(!in_zone_b("spot").is_ranked);
+}
+
+#[test]
 fn launches_spread_over_a_zones_subnets_by_their_free_addresses() {
     let mut fixture = Fixture::new();
     fixture.region.ledger.observe("a1", 100);
