@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use dovetail_sim::SimProvider;
 use dovetail_testbed::aws::{CLUSTER, NODE_ROLE, StandIn};
 use dovetail_testbed::{ON_LOOPBACK, Process, Testbed};
 use serde_json::{Value, json};
@@ -22,6 +23,9 @@ struct Options {
     /// Where the controller's log goes
     #[arg(long, value_name = "FILE", default_value = "controller.log")]
     log: PathBuf,
+    /// Use simulated machines, which need no AWS SDK. The specs on a class's status then fail
+    #[arg(long)]
+    simulated: bool,
     /// The most vCPUs of a node. The specs on buffers count on 2
     #[arg(long, default_value_t = 16)]
     most_cpus: u32,
@@ -43,12 +47,19 @@ async fn main() -> Result<()> {
     let gates: Value = GATES.map(|gate| (gate, true)).into_iter().collect();
     let values = json!({"settings": {"featureGates": gates}});
     let identity = bed.install_chart_as("dovetail", &values).await?;
-    let stand_in =
-        StandIn::builder().with_instance_types(&["c5.*", "c6g.*", "m5.*", "m6g.*", "r5.*"]);
-    let aws = stand_in.start(&bed).await?;
 
     let mut controller = Command::new(&options.dovetail);
-    controller.args(["controller", "--disable-leader-election"]).envs(aws.env()).envs(ON_LOOPBACK);
+    controller.args(["controller", "--disable-leader-election"]).envs(ON_LOOPBACK);
+    let _aws = if options.simulated {
+        let kubelets = bed.service_account("kubelets", &SimProvider::rules()).await?;
+        controller.env("PROVIDER", "sim").env("SIM_KUBECONFIG", kubelets.kubeconfig());
+        None
+    } else {
+        let types = ["c5.*", "c6g.*", "m5.*", "m6g.*", "r5.*"];
+        let aws = StandIn::builder().with_instance_types(&types).start(&bed).await?;
+        controller.envs(aws.env());
+        Some(aws)
+    };
     controller.env("KUBECONFIG", identity.kubeconfig()).env("CLUSTER_NAME", CLUSTER);
     controller.env("FEATURE_GATES", GATES.map(|gate| format!("{gate}=true")).join(","));
     let _controller = Process::spawn(&controller, &options.log)?;

@@ -6,6 +6,9 @@
 mod fleet;
 #[path = "../tests/controller/overseer.rs"]
 mod overseer;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/controller/witness.rs"]
+mod witness;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +19,6 @@ use clap::Parser;
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Catalog;
 use dovetail_controller::{Controller, Settings};
-use dovetail_planner::steering::is_closed;
 use dovetail_sim::SimProvider;
 use dovetail_sim::kubelet::STOP_SECONDS_ANNOTATION;
 use dovetail_testbed::{Testbed, wait};
@@ -28,6 +30,7 @@ use overseer::Overseer;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 use tokio::time::sleep;
+use witness::Witness;
 
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_RUN: Duration = Duration::from_mins(45);
@@ -46,7 +49,7 @@ struct Options {
     /// Use a 10% node budget, a PodDisruptionBudget on each Deployment, and zone spread on a third
     #[arg(long)]
     guarded: bool,
-    /// Send unrelated pods to held nodes, and report the longest wait
+    /// Send unrelated pods to the nodes that a move steers pods away from, and report the longest wait
     #[arg(long)]
     guests: bool,
     /// How long each pod takes to shut down
@@ -74,9 +77,9 @@ async fn main() -> Result<()> {
             .init();
     }
     println!(
-        "| Workload | Before | After | Fresh plan | Difference | Pods | Evictions | Seconds | Evicted later |"
+        "| Workload | Before | After | Fresh plan | Difference | Pods | Evictions | Twice | Seconds | Evicted later |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     for workload in &options.workload {
         measure(workload, &options).await?;
     }
@@ -159,6 +162,7 @@ async fn measure(path: &Path, options: &Options) -> Result<()> {
         json!({"consolidateAfter": "0s", "budgets": [{"nodes": format!("{percent}%")}]});
     workload.pool["spec"]["disruption"] = disruption;
     bed.apply(&workload.pool).await?;
+    let witness = Witness::start(&bed).await?;
     let (controller, began, mut waits) = (run(Settings::default())?, Instant::now(), Vec::new());
     while overseer.look(&bed).await?.is_none() {
         ensure!(began.elapsed() < LONGEST_RUN, "repacking did not end");
@@ -183,10 +187,13 @@ async fn measure(path: &Path, options: &Options) -> Result<()> {
     let ratio = after.checked_div(fresh).unwrap_or(Decimal::ONE);
     let difference = ((ratio - Decimal::ONE) * Decimal::ONE_HUNDRED).round_dp(1);
     let (name, pods) = (path.file_stem().unwrap_or_default().display(), workload.pods());
+    let harm = witness.harm();
+    let twice = harm.evicted_twice;
     println!(
-        "| {name} | {before} | {after} | {fresh} | {difference:+}% | {pods} | {evictions} | {seconds} | {later} |"
+        "| {name} | {before} | {after} | {fresh} | {difference:+}% | {pods} | {evictions} | {twice} | {seconds} | {later} |"
     );
     eprintln!("{name}: at most {} nodes were disrupted at once", overseer.most_disrupted);
+    eprintln!("{name}: {} Deployments had no Ready pod for a time", harm.outages().len());
     if let Some(longest) = waits.iter().max() {
         eprintln!("{name}: {} guests waited at most {longest:.1?}", waits.len());
     }
@@ -204,18 +211,25 @@ async fn settled(bed: &Testbed, pods: usize) -> Result<Vec<NodeClaim>> {
     }
 }
 
-/// Creates a pod that only some held node can take, and returns how long it waits to be bound.
+/// Creates a pod that only some marked node can take, and returns how long it waits to be bound.
 async fn send_guest(bed: &Testbed, number: usize) -> Result<Option<Duration>> {
-    let Some(held) = bed.list::<Node>().await?.into_iter().find(is_closed) else { return Ok(None) };
+    let is_avoided = |node: &Node| {
+        let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+        taints.any(|taint| taint.key == "dovetail/avoid")
+    };
+    let Some(avoided) = bed.list::<Node>().await?.into_iter().find(is_avoided) else {
+        return Ok(None);
+    };
     let name = format!("guest-{number}");
-    let selector = json!({"kubernetes.io/hostname": held.name_any()});
+    let selector = json!({"kubernetes.io/hostname": avoided.name_any()});
     let spec =
         json!({"nodeSelector": selector, "containers": [{"name": "guest", "image": "pause"}]});
     let free_slots =
-        held.status.and_then(|status| status.allocatable?.get("pods")?.0.parse::<usize>().ok());
+        avoided.status.and_then(|status| status.allocatable?.get("pods")?.0.parse::<usize>().ok());
     let pods = bed.list::<Pod>().await?;
-    let on_it =
-        pods.iter().filter(|pod| pod.spec.iter().any(|spec| spec.node_name == held.metadata.name));
+    let on_it = pods
+        .iter()
+        .filter(|pod| pod.spec.iter().any(|spec| spec.node_name == avoided.metadata.name));
     if free_slots.is_none_or(|slots| on_it.count() >= slots) {
         return Ok(None);
     }

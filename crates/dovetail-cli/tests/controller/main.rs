@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking, as tests do")]
 
+mod availability;
 mod chart;
 mod command;
 mod drift;
@@ -18,4 +19,6 @@ mod replica;
 mod resilience;
 mod rig;
 mod steering;
+mod surge;
 mod termination;
+mod witness;

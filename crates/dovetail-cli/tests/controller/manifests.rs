@@ -1,5 +1,6 @@
 //! A made-up catalog, and builders of the objects that the tests apply.
 
+use dovetail_sim::kubelet::{RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION};
 use serde_json::{Value, json};
 
 pub const ZONES: [&str; 3] = ["test-1a", "test-1b", "test-1c"];
@@ -55,6 +56,16 @@ pub fn pool(name: &str, max_cpus: u32) -> Value {
     })
 }
 
+pub fn consolidating(mut pool: Value, budget: &str) -> Value {
+    pool["spec"]["disruption"] = json!({"consolidateAfter": "0s", "budgets": [{"nodes": budget}]});
+    pool
+}
+
+pub fn drifted(mut pool: Value) -> Value {
+    pool["spec"]["template"]["metadata"] = json!({"labels": {"release": "2"}});
+    pool
+}
+
 pub fn deployment(name: &str, replicas: usize, cpu: &str, memory: &str) -> Value {
     let mut deployment = workload("Deployment", name, cpu, memory);
     deployment["spec"]["replicas"] = replicas.into();
@@ -64,6 +75,20 @@ pub fn deployment(name: &str, replicas: usize, cpu: &str, memory: &str) -> Value
 /// It has no priority and no tolerations, so any pod that gets to a node first can crowd it out.
 pub fn daemon_set(name: &str) -> Value {
     workload("DaemonSet", name, "100m", "128Mi")
+}
+
+pub fn job(name: &str, cpu: &str, seconds: u32) -> Value {
+    let job = with(workload("Job", name, cpu, "1Gi"), "restartPolicy", "Never".into());
+    let mut job = annotated(job, RUN_SECONDS_ANNOTATION, &seconds.to_string());
+    job["apiVersion"] = "batch/v1".into();
+    job["spec"] = json!({"template": job["spec"]["template"]});
+    job
+}
+
+/// The PriorityClass `urgent`, whose pods may preempt all others.
+pub fn urgent() -> Value {
+    let metadata = json!({"name": "urgent"});
+    json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": 1000})
 }
 
 fn workload(kind: &str, name: &str, cpu: &str, memory: &str) -> Value {
@@ -90,6 +115,17 @@ pub fn selector(app: &str) -> Value {
 pub fn with(mut workload: Value, field: &str, value: Value) -> Value {
     workload["spec"]["template"]["spec"][field] = value;
     workload
+}
+
+/// Annotates a workload's pods.
+pub fn annotated(mut workload: Value, key: &str, value: &str) -> Value {
+    workload["spec"]["template"]["metadata"]["annotations"][key] = value.into();
+    workload
+}
+
+/// Its pods are not Ready until a test removes this annotation.
+pub fn slow_to_start(workload: Value) -> Value {
+    annotated(workload, START_SECONDS_ANNOTATION, "3600")
 }
 
 pub fn in_pool(workload: Value, pool: &str) -> Value {

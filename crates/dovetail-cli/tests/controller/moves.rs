@@ -19,20 +19,11 @@ use serde_json::{Value, json};
 
 use crate::fleet::{DOVETAIL, is_running, offline_plan};
 use crate::manifests::{
-    self, daemon_set, deployment, in_pool, mixed_deployments, pool, with_affinity,
+    self, consolidating, daemon_set, deployment, drifted, in_pool, mixed_deployments, pool,
+    with_affinity,
 };
 use crate::overseer::{Overseer, evictions, guard, halve};
 use crate::rig::{Rig, node_name, write};
-
-fn consolidating(mut pool: Value, budget: &str) -> Value {
-    pool["spec"]["disruption"] = json!({"consolidateAfter": "0s", "budgets": [{"nodes": budget}]});
-    pool
-}
-
-fn drifted(mut pool: Value) -> Value {
-    pool["spec"]["template"]["metadata"] = json!({"labels": {"release": "2"}});
-    pool
-}
 
 /// A small pod of no owner, with one more field in its spec.
 fn lone_pod(name: &str, annotations: Value, field: &str, value: Value) -> Value {

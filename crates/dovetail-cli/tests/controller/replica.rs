@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +16,11 @@ pub struct Replica(pub Process);
 
 /// The command that runs the controller as `identity`, with simulated machines.
 pub fn command(identity: &Identity, kubelets: &Identity) -> Command {
-    let mut command = Command::new(DOVETAIL);
+    command_of(Path::new(DOVETAIL), identity, kubelets)
+}
+
+pub fn command_of(program: &Path, identity: &Identity, kubelets: &Identity) -> Command {
+    let mut command = Command::new(program);
     command.args(["controller", "--provider", "sim"]).envs(ON_LOOPBACK);
     command.env("KUBECONFIG", identity.kubeconfig()).env("SIM_KUBECONFIG", kubelets.kubeconfig());
     command

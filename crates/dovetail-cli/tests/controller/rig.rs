@@ -9,7 +9,8 @@ use dovetail_api::NodeClaim;
 use dovetail_cloud::Catalog;
 use dovetail_controller::{Controller, Monitor, Settings};
 use dovetail_sim::SimProvider;
-use dovetail_testbed::{Identity, Testbed};
+use dovetail_sim::kubelet::START_SECONDS_ANNOTATION;
+use dovetail_testbed::{Identity, Testbed, wait};
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use kube::api::{Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -150,6 +151,24 @@ impl Rig {
         pods
     }
 
+    /// Lets each slow pod of an app be Ready as it appears, until `is_done`.
+    pub async fn start_pods_until(&self, app: &str, is_done: impl AsyncFn() -> bool) {
+        let api = Api::<Pod>::default_namespaced(self.bed.client());
+        let patch = json!({"metadata": {"annotations": {START_SECONDS_ANNOTATION: null}}});
+        let start = async || {
+            for pod in self.pods_of(app).await {
+                if pod.annotations().contains_key(START_SECONDS_ANNOTATION) {
+                    // The pod may have gone, and any other failure is tried again.
+                    let _ = api
+                        .patch(&pod.name_any(), &PatchParams::default(), &Patch::Merge(&patch))
+                        .await;
+                }
+            }
+            is_done().await
+        };
+        wait::until(&format!("the pods of {app} to start"), start).await.unwrap();
+    }
+
     pub async fn nodes(&self) -> Vec<Node> {
         self.bed.list().await.unwrap()
     }
@@ -188,7 +207,7 @@ impl Running {
 
     /// Waits for the controller to stop by itself.
     pub async fn ended(self) -> dovetail_controller::Error {
-        let ended = tokio::time::timeout(dovetail_testbed::wait::DEADLINE, self.task).await;
+        let ended = tokio::time::timeout(wait::DEADLINE, self.task).await;
         ended.unwrap().unwrap().unwrap_err()
     }
 
