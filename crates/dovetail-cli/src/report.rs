@@ -1,5 +1,6 @@
 //! A plan as it is printed. The serialized keys are a promise to scripts.
 
+pub mod impacts;
 pub mod savings;
 mod summary;
 

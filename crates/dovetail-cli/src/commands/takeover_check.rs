@@ -14,6 +14,7 @@ use super::controller::aws;
 use crate::connection::Connection;
 use crate::features::Features;
 use crate::money;
+use crate::report::impacts::{self, WorkloadReport};
 use crate::situation::SituationFlags;
 use crate::solver_flags::{MinSavingFlag, SolverFlags};
 use crate::terminal::{self, count, paragraph, printable};
@@ -78,6 +79,9 @@ fn write_report(out: &mut dyn Write, survey: &Survey, moves: &[Move]) -> io::Res
     writeln!(out)?;
     let currency = survey.catalogs.values().next().map_or("USD", |catalog| catalog.currency());
     paragraph(out, "", &repacking(moves, currency))?;
+    let touched: Vec<_> = moves.iter().map(WorkloadReport::all).collect();
+    impacts::write(out, &Vec::from_iter(touched.iter().map(Vec::as_slice)))?;
+    writeln!(out)?;
     match findings.blockers.len() {
         0 => writeln!(out, "Dovetail can take over, and no node will drift."),
         blockers => writeln!(out, "Do not take over yet: {}.", count(blockers, "difference")),

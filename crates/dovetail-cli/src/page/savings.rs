@@ -6,6 +6,7 @@ use rust_decimal::Decimal;
 use super::plan::{bound, first_fit, shortfall};
 use super::{Card, Cost, costs, frame, left_out, nodes};
 use crate::money;
+use crate::report::impacts::WorkloadReport;
 use crate::report::savings::types;
 use crate::report::{Savings, Unschedulable};
 use crate::situation::Situation;
@@ -47,7 +48,7 @@ fn moves(report: &Savings<'_>) -> Markup {
         div.moves { table {
             tr {
                 th.number { "Move" } th { "Cause" } th { "Retires" } th { "Launches" }
-                th.number { "Evicts" } th.number { "Saves an hour" }
+                th.number { "Evicts" } th.number { "Saves an hour" } th { "Workloads" }
             }
             @for (number, one) in (1..).zip(&report.moves) {
                 tr {
@@ -57,9 +58,25 @@ fn moves(report: &Savings<'_>) -> Markup {
                     td { (printable(&types(&one.launch))) }
                     td.number { (one.evict.len()) }
                     td.number { (one.hourly_saving.map_or("unknown".to_owned(), |it| signed(it.0))) }
+                    td { (workloads(&one.workloads)) }
                 }
             }
         } }
+    }
+}
+
+/// Those that would have a gap in service are named, and the rest are a click away.
+fn workloads(all: &[WorkloadReport<'_>]) -> Markup {
+    html! {
+        @for one in all.iter().filter(|one| one.gap) {
+            div { strong { "Gap in service: " } (printable(&one.title())) }
+        }
+        @if !all.is_empty() {
+            details {
+                summary { (count(all.len(), "workload")) }
+                @for one in all { div { (printable(&one.title())) ", " (count(one.pods, "pod")) } }
+            }
+        }
     }
 }
 

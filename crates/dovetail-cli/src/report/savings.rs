@@ -10,6 +10,7 @@ use rust_decimal::Decimal;
 use serde::Serialize;
 
 use super::Prices;
+use super::impacts::{self, WorkloadReport};
 use crate::money;
 use crate::output::Price;
 use crate::situation::Situation;
@@ -41,6 +42,7 @@ pub struct MoveReport<'a> {
     pub retire: Vec<NodeReport<'a>>,
     pub launch: Vec<NodeReport<'a>>,
     pub evict: Vec<&'a str>,
+    pub workloads: Vec<WorkloadReport<'a>>,
 }
 
 #[derive(Serialize)]
@@ -92,6 +94,7 @@ impl<'a> Savings<'a> {
         self.write_headline(out)?;
         if !self.moves.is_empty() {
             self.write_moves(out)?;
+            impacts::write(out, &Vec::from_iter(self.moves.iter().map(|one| &*one.workloads)))?;
         }
         if !self.staying.is_empty() {
             self.write_stays(out)?;
@@ -223,6 +226,7 @@ impl<'a> MoveReport<'a> {
             retire: retired.collect(),
             launch: launched.collect(),
             evict: one.transfers.iter().map(|transfer| transfer.pod.as_str()).collect(),
+            workloads: WorkloadReport::all(one),
         }
     }
 }

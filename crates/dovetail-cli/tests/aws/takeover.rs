@@ -36,6 +36,7 @@ async fn the_check_names_each_difference_and_hand_back_lifts_only_dovetails_mark
     let (status, text) = run(&rig, &["takeover-check"]);
     assert!(status == 0 && text.contains("1 NodePool, their classes and 2 NodeClaims"), "{text}");
     assert!(text.contains("would evict 2 pods from 2 nodes") && text.contains("@latest"), "{text}");
+    assert!(text.contains("Deployment default/web") && text.contains("None would have"), "{text}");
 
     let (status, text) = run(&rig, &["takeover-check", "--cluster-ca-bundle", "b3RoZXI="]);
     assert!(status == 1 && text.contains("CLUSTER_CA_BUNDLE"), "{text}");

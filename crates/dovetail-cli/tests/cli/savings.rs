@@ -19,11 +19,33 @@ fn pod(name: &str, cpu: &str, node: Option<&str>) -> Value {
     let container =
         json!({"name": "app", "image": "pause", "resources": {"requests": {"cpu": cpu}}});
     let spec = json!({"nodeName": node, "containers": [container]});
-    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "shop"}, "spec": spec})
+    let owner = json!({
+        "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{name}-1"), "uid": name,
+        "controller": true,
+    });
+    let labels = json!({"app": name, "pod-template-hash": "1"});
+    let metadata =
+        json!({"name": name, "namespace": "shop", "labels": labels, "ownerReferences": [owner]});
+    let ready = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    let status = node.map(|_| ready);
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status})
+}
+
+fn web(strategy: &str) -> Value {
+    let (labels, spec) = (json!({"app": "web"}), pod("web", "1", None)["spec"].take());
+    let template = json!({"metadata": {"labels": labels}, "spec": spec});
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "shop"},
+        "spec": {"selector": {"matchLabels": labels}, "strategy": {"type": strategy}, "template": template},
+    })
+}
+
+fn run(args: &str) -> Run {
+    run_with("RollingUpdate", args)
 }
 
 /// An idle node with too little room to be of use, an oversized one, and a full one that a pod keeps.
-fn run(args: &str) -> Run {
+fn run_with(strategy: &str, args: &str) -> Run {
     let mut job = pod("job", "1900m", Some("busy"));
     job["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
     let items = [
@@ -33,6 +55,7 @@ fn run(args: &str) -> Run {
         pod("web", "1", Some("roomy")),
         pod("giant", "100", None),
         job,
+        web(strategy),
     ];
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     Folder::new()
@@ -50,6 +73,7 @@ fn savings_lists_each_move_and_the_total() {
         "retire": [{"name": "roomy", "nodePool": "default", "instanceType": "m5.2xlarge", "price": "0.384"}],
         "launch": [{"nodePool": "default", "instanceType": "m5.large", "price": "0.096"}],
         "evict": ["shop/web"],
+        "workloads": [{"kind": "Deployment", "namespace": "shop", "name": "web", "pods": 1, "gap": false}],
     });
     assert_eq!((&report["moves"][0]["cause"], &report["moves"][1]), (&json!("Empty"), &expected));
     assert_eq!(report["staying"][0]["reason"], "PodProtected");
@@ -63,6 +87,22 @@ fn savings_lists_each_move_and_the_total() {
     assert!(table.stdout.lines().all(|line| line.chars().count() <= 80), "{}", table.stdout);
     assert!(run("savings --min-saving-percent 80").succeeded().starts_with("1 move would"));
     run("savings --min-saving-percent 101").assert_refused(&["from 0 to 100"]);
+}
+
+#[test]
+fn savings_names_the_workloads_that_would_have_a_gap_in_service() {
+    let touched = "Move 2: Deployment shop/web (1 pod)\n";
+    let surged = run("savings");
+    assert!(
+        surged.succeeded().contains(&format!("{touched}  None would have a gap")),
+        "{surged:#?}"
+    );
+
+    let recreated = run_with("Recreate", "savings");
+    let gap = "Would have a gap in service\n  Deployment shop/web, in move 2\n";
+    assert!(recreated.succeeded().contains(&format!("{touched}\n{gap}")), "{recreated:#?}");
+    let page = run_with("Recreate", "savings -o html");
+    assert!(page.succeeded().contains("Gap in service: </strong>Deployment shop/web"));
 }
 
 #[test]
