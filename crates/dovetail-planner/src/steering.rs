@@ -25,7 +25,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
 use self::gate::Gate;
-pub use self::gate::{cordon, hold, is_closed, is_overdue, open, toleration_patch};
+pub use self::gate::{cordon, is_closed, is_overdue, open, toleration_patch};
 use self::queue::{Intake, Queue};
 use crate::cluster::{Cluster, NodeRoom, PodRecord, Shape};
 use crate::lifecycle::after;

@@ -96,7 +96,7 @@ impl Repacker {
         self
     }
 
-    /// The moves that replace the fleet's worn nodes, then those that lower its price.
+    /// The moves that replace the nodes that must go, then those that lower its price.
     pub fn repack(&self, fleet: &Fleet) -> Repacking {
         let listing = Listing::of(&fleet.problem.pools);
         let worth = Worth::of(fleet, &listing, &self.solver);
@@ -108,7 +108,7 @@ impl Repacker {
         // Only the end of a series shows which matters more.
         let run = |filling| Series::new(self, start.clone(), filling, true).run();
         let mut best = run(Filling::Any);
-        if best.0.moves.iter().any(|one| !one.replaces_worn) {
+        if best.0.moves.iter().any(|one| !one.is_forced) {
             for other in [Filling::Tight, Filling::Never].map(run) {
                 if other.1 > best.1 {
                     best = other;

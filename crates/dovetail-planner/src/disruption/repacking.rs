@@ -52,7 +52,7 @@ pub(super) fn repack<'a>(
                         .with_min_saving(balance.hurdle(candidate).max(candidate.min_saving))
                         .with_disruption(candidate.disruption())
                         .with_budget(budget)
-                        .with_worn(!candidate.cause.is_saving());
+                        .with_must_replace(!candidate.cause.is_saving());
                 let add = |it: repack::Candidate, (group, count)| it.with_pods(group, count);
                 fleet.add_candidate(counts.into_iter().fold(entry, add));
                 pods.insert(node.id, own);

@@ -59,7 +59,7 @@ pub fn cordon(node: &mut Node, now: Timestamp) {
 }
 
 /// Keeps off the node every pod that has not been given the toleration, until it is [opened](open).
-pub fn hold(node: &mut Node, now: Timestamp) {
+pub(super) fn hold(node: &mut Node, now: Timestamp) {
     // A pod keeps its tolerations for life, so the value must never come round again.
     let value = node.metadata.uid.clone();
     add_taint(

@@ -44,7 +44,7 @@ pub struct Candidate {
     pub(super) min_saving: Decimal,
     pub(super) disruption: Option<f64>,
     pub(super) budget: usize,
-    pub(super) worn: bool,
+    pub(super) must_replace: bool,
 }
 
 impl Candidate {
@@ -60,7 +60,7 @@ impl Candidate {
             min_saving: Decimal::ZERO,
             disruption: None,
             budget: usize::MAX,
-            worn: false,
+            must_replace: false,
         }
     }
 
@@ -107,10 +107,10 @@ impl Candidate {
         self
     }
 
-    /// Marks a node to be replaced whatever that costs. Worn nodes go in the order of adding.
+    /// Marks a node to be replaced whatever that costs. Such nodes go in the order of adding.
     #[must_use]
-    pub fn with_worn(mut self, worn: bool) -> Self {
-        self.worn = worn;
+    pub fn with_must_replace(mut self, must_replace: bool) -> Self {
+        self.must_replace = must_replace;
         self
     }
 

@@ -119,7 +119,7 @@ impl<'f> Forecast<'f> {
                 continue;
             }
             host.node.residents.extend(residents(problem, &candidate.pods));
-            host.node.closed |= candidate.worn;
+            host.node.closed |= candidate.must_replace;
             let price = approximate(candidate.price);
             let hurdle = (candidate.price * min_saving).max(candidate.min_saving);
             let waste = price - worth.total(&candidate.pods);

@@ -33,7 +33,7 @@ pub struct Move {
     pub(super) launches: Vec<PlannedNode>,
     pub(super) placements: Vec<Placement>,
     pub(super) saving: Decimal,
-    pub(super) replaces_worn: bool,
+    pub(super) is_forced: bool,
 }
 
 impl Move {
@@ -42,7 +42,7 @@ impl Move {
         &self.retired
     }
 
-    /// The nodes to launch. Unless the move [replaces worn nodes](Self::replaces_worn), it saves
+    /// The nodes to launch. Unless the move is [forced](Self::is_forced), it saves
     /// its minimum even if each launches as the dearest of its choices.
     pub fn launches(&self) -> &[PlannedNode] {
         &self.launches
@@ -54,15 +54,15 @@ impl Move {
         &self.placements
     }
 
-    /// The price of the retired nodes less that of the launches. Only replacing worn nodes can make
+    /// The price of the retired nodes less that of the launches. Only a forced move can make
     /// it negative.
     pub fn saving(&self) -> Decimal {
         self.saving
     }
 
-    /// Whether the nodes go because they are [worn](super::Candidate::with_worn).
-    pub fn replaces_worn(&self) -> bool {
-        self.replaces_worn
+    /// Whether the nodes go because they [must be replaced](super::Candidate::with_must_replace).
+    pub fn is_forced(&self) -> bool {
+        self.is_forced
     }
 }
 

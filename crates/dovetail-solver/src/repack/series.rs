@@ -48,19 +48,19 @@ impl<'a, 'f> Series<'a, 'f> {
 
     /// The series, and what its moves save beyond what they must.
     pub fn run(mut self) -> (Repacking, Decimal) {
-        let (mut worn, mut ranked) = (Vec::new(), Vec::new());
+        let (mut forced, mut ranked) = (Vec::new(), Vec::new());
         for option in self.forecast.options(&self.forecast.candidates) {
             let host = option.candidate.node.0;
             match option.candidate {
                 candidate if candidate.budget == 0 => drop(self.stays.insert(host, Stay::Budget)),
-                candidate if candidate.worn => worn.push(host),
+                candidate if candidate.must_replace => forced.push(host),
                 _ => ranked.push((option.waste_per_eviction(), host)),
             }
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let ranked: Vec<usize> = ranked.into_iter().map(|(_, host)| host).collect();
 
-        self.replace(worn);
+        self.replace(forced);
         self.retire_together(ranked.clone());
         self.retire_alone(&ranked);
 
@@ -187,7 +187,7 @@ impl<'a, 'f> Series<'a, 'f> {
                 *is_spot.get_or_insert(candidate.interruptible) == candidate.interruptible;
             let fits = *taken < candidate.budget.min(*budget)
                 && (set.is_empty() || pods + candidate.pod_count() <= self.move_size.1);
-            if fits && (is_alike || candidate.worn) {
+            if fits && (is_alike || candidate.must_replace) {
                 (*taken, *budget) = (*taken + 1, candidate.budget.min(*budget));
                 pods += candidate.pod_count();
                 set.push(candidate.node.0);

@@ -62,16 +62,16 @@ impl Trial<'_, '_> {
         let clear: Vec<usize> = all.iter().copied().filter(is_clear).collect();
         let narrower = (clear.len() < all.len()).then_some(clear);
         let wider = (self.filling == Filling::Never).then_some(all);
-        let is_worn = first.proposal.replaces_worn;
+        let is_forced = first.proposal.is_forced;
         let is_better = |other: &Accepted| {
             let buys_more = other.proposal.launches.len() > first.proposal.launches.len();
-            other.huddles.is_empty() && !(is_worn && buys_more)
+            other.huddles.is_empty() && !(is_forced && buys_more)
         };
         let others = wider.into_iter().chain(narrower);
         let better = others.filter_map(|hosts| self.attempt(hosts).ok()).find(is_better);
-        // A worn node must go in any case.
+        // Its nodes must go in any case.
         better
-            .or(is_worn.then_some(first))
+            .or(is_forced.then_some(first))
             .ok_or(Rejection::NotWorthIt(Some(Stay::Replicas(group))))
     }
 
@@ -139,14 +139,14 @@ impl Trial<'_, '_> {
             ));
         }
 
-        let replaces_worn = forecast.options(retired).any(|option| option.candidate.worn);
+        let is_forced = forecast.options(retired).any(|option| option.candidate.must_replace);
         let saving = self.price() - Launches::of(model, &layout).cost();
         let surplus = saving.saturating_sub(self.required_saving());
-        if !replaces_worn && surplus < Decimal::ZERO {
+        if !is_forced && surplus < Decimal::ZERO {
             return Err(Rejection::NotWorthIt(None));
         }
         let mut latitude = self.latitude(model, excerpt, &layout);
-        if let Some(allowance) = latitude.allowance.as_mut().filter(|_| !replaces_worn) {
+        if let Some(allowance) = latitude.allowance.as_mut().filter(|_| !is_forced) {
             // A move that gathers an owner's pods is refused, and then saves nothing at all.
             *allowance = approximate(surplus);
         }
@@ -174,7 +174,7 @@ impl Trial<'_, '_> {
             .collect();
         let saving = self.price() - launches.iter().map(PlannedNode::price).sum::<Decimal>();
         let retired = retired.iter().map(|&host| NodeId(host)).collect();
-        Ok((Move { retired, launches, placements, saving, replaces_worn }, huddles))
+        Ok((Move { retired, launches, placements, saving, is_forced }, huddles))
     }
 
     /// A node that takes a pod stays, so those worth retiring are spared unless they have one already.
@@ -235,7 +235,7 @@ impl Trial<'_, '_> {
     }
 
     fn judge(&self, mut proposal: Move, huddles: Vec<Huddle>) -> Result<Accepted, Rejection> {
-        if proposal.replaces_worn {
+        if proposal.is_forced {
             return Ok(Accepted { proposal, surplus: Decimal::ZERO, huddles });
         }
         let surplus = proposal.saving.saturating_sub(self.required_saving());

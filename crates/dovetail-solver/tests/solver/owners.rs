@@ -143,6 +143,6 @@ fn a_saving_does_not_join_replicas_while_room_could_be_made_elsewhere() {
 }
 
 #[test]
-fn a_worn_node_goes_even_if_that_joins_replicas() {
-    assert_eq!(destinations(&repack_beside("0", true, |it| it.with_worn(true))), [2]);
+fn a_node_that_must_be_replaced_goes_even_if_that_joins_replicas() {
+    assert_eq!(destinations(&repack_beside("0", true, |it| it.with_must_replace(true))), [2]);
 }

@@ -132,11 +132,11 @@ fn spot_replaces_spot_only_when_allowed_and_with_enough_types() {
 }
 
 #[test]
-fn a_worn_node_is_replaced_at_a_loss_unless_its_pods_have_no_place() {
-    let worn = |pod| fleet_of(pool("default"), pod, &[(1, 8, 8)], |c| c.with_worn(true));
-    assert_eq!(outline(&Repacker::new().repack(&worn(pod("1")))), [(1, 1, (-71).into())]);
+fn a_node_that_must_go_is_replaced_at_a_loss_unless_its_pods_have_no_place() {
+    let forced = |pod| fleet_of(pool("default"), pod, &[(1, 8, 8)], |c| c.with_must_replace(true));
+    assert_eq!(outline(&Repacker::new().repack(&forced(pod("1")))), [(1, 1, (-71).into())]);
     let picky = pod("1").with_node_selector(Requirement::one_of(ZONE, ["elsewhere"]));
-    assert!(matches!(stays(&Repacker::new().repack(&worn(picky)))[..], [Stay::Unplaceable(..)]));
+    assert!(matches!(stays(&Repacker::new().repack(&forced(picky)))[..], [Stay::Unplaceable(..)]));
 }
 
 #[test]

@@ -156,7 +156,7 @@ fn no_saving_gathers_a_service_on_one_node_while_another_could_hold_its_pod() {
                     .for_each(|&(g, n)| room += &problem.pod(g).requests.times(n.into()));
                 !running.is_gone && problem.pod(group).requests.fits_in(&room)
             };
-            let is_gathered = hosts.len() == 1 && before[&group].len() > 1 && !one.replaces_worn();
+            let is_gathered = hosts.len() == 1 && before[&group].len() > 1 && !one.is_forced();
             assert!(!is_gathered || nodes.iter().filter(could_hold).count() == 1, "{group:?}");
         }
     });
@@ -199,7 +199,7 @@ fn check_moves(
             let candidate = Candidate::new(NodeId(index), pool, price)
                 .with_capacity(capacity)
                 .with_budget(budget)
-                .with_worn((seed as usize + index).is_multiple_of(7));
+                .with_must_replace((seed as usize + index).is_multiple_of(7));
             fleet.add_candidate(
                 running
                     .pods
@@ -222,9 +222,7 @@ fn check_moves(
                 prices.iter().sum::<Decimal>(),
                 one.launches().iter().filter_map(dearest).sum::<Decimal>(),
             );
-            assert!(
-                one.replaces_worn() || (after < before && after <= before * Decimal::new(97, 2))
-            );
+            assert!(one.is_forced() || (after < before && after <= before * Decimal::new(97, 2)));
             assert!(
                 pools
                     .iter()
