@@ -44,7 +44,8 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
     let is_busy = || context.state().moves.is_busy(clock::now());
     let (mut last, mut began, mut outlook) = (None, Instant::now(), Outlook::Unsettled);
     loop {
-        let now = (context.state().cluster.revision(), is_busy());
+        let revision = context.state().cluster.revision();
+        let now = (revision, is_busy());
         let is_due = last.is_none_or(|(revision, was_busy)| {
             let pods = context.state().cluster.pod_count();
             let pause = match outlook {

@@ -1,25 +1,38 @@
 //! The real controller in a simulated world, on a virtual clock.
 //!
-//! A seed decides a whole history: the workload, the limits, and two minutes of churn, crashes,
+//! A seed decides a whole history: the workloads, the limits, and two minutes of churn, crashes,
 //! lagging watches and failing calls. Some invariants must hold at every step, and the rest once
 //! the faults have stopped. `DOVETAIL_HISTORIES=0..10000` chooses the seeds.
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking, as tests do")]
 
+mod app;
 mod cloud;
-mod cluster;
+mod eviction;
+mod harm;
 mod history;
 mod invariants;
+mod kubelet;
+mod ledger;
 mod network;
+mod planted;
 mod scenario;
+mod scheduler;
 mod selector;
 mod server;
 mod store;
+mod users;
+mod views;
+mod workloads;
+mod world;
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use self::history::{Outcome, Planted};
+use self::history::Outcome;
+use self::ledger::Tally;
+use self::planted::Planted;
 
 const USUAL_SEEDS: Range<u64> = 0..200;
 
@@ -44,14 +57,19 @@ fn play(seed: u64, planted: Option<Planted>) -> Outcome {
 fn every_history_keeps_the_invariants() {
     let seeds = seeds();
     let next = AtomicU64::new(seeds.start);
+    let total = Mutex::new(Tally::default());
     let work = || {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let broken = mine.take_while(|seed| seeds.contains(seed)).filter_map(|seed| {
-            let Outcome { violation, trace } = play(seed, None);
+            let Outcome { violation, tally, trace } = play(seed, None);
+            *total.lock().unwrap() += tally;
             if seeds.end - seeds.start == 1 {
                 println!("{}", trace.join("\n"));
             }
-            Some(format!("history {seed}: {}", violation?))
+            // A long run shows each as it is found.
+            let violation = format!("history {seed}: {}", violation?);
+            println!("{violation}");
+            Some(violation)
         });
         broken.collect::<Vec<_>>()
     };
@@ -60,6 +78,7 @@ fn every_history_keeps_the_invariants() {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
+    println!("{:?}", total.into_inner().unwrap());
     assert!(broken.is_empty(), "run one seed alone to see its trace:\n{}", broken.join("\n"));
 }
 
@@ -72,15 +91,64 @@ fn a_seed_decides_its_history() {
     }
 }
 
+fn assert_caught(planted: Planted, symptom: &str) {
+    let mut violations = (0..500).filter_map(|seed| play(seed, Some(planted)).violation);
+    assert!(violations.any(|violation| violation.contains(symptom)), "{planted:?} went unseen");
+}
+
 #[test]
-fn planted_faults_are_caught() {
-    for (planted, symptom) in [
-        (Planted::TrustsItsCache, "exceeded"),
-        (Planted::ListsNoMachines, "orphaned"),
-        (Planted::KeepsNodeFinalizers, "stuck"),
-        (Planted::HoldsNoElection, "without the Lease"),
-    ] {
-        let mut violations = (0..300).filter_map(|seed| play(seed, Some(planted)).violation);
-        assert!(violations.any(|violation| violation.contains(symptom)), "{planted:?} went unseen");
-    }
+fn planning_from_a_stale_cache_is_caught() {
+    assert_caught(Planted::TrustsItsCache, "exceeded");
+}
+
+#[test]
+fn an_orphaned_machine_is_caught() {
+    assert_caught(Planted::ListsNoMachines, "orphaned");
+}
+
+#[test]
+fn a_stuck_finalizer_is_caught() {
+    assert_caught(Planted::KeepsNodeFinalizers, "stuck");
+}
+
+#[test]
+fn a_second_leader_is_caught() {
+    assert_caught(Planted::HoldsNoElection, "without the Lease");
+}
+
+#[test]
+fn closing_a_node_in_service_is_caught() {
+    assert_caught(Planted::ClosesNodesInService, "closed while in service");
+}
+
+#[test]
+fn putting_replicas_together_is_caught() {
+    assert_caught(Planted::SeesNoSiblings, "on one node");
+}
+
+#[test]
+fn taking_a_workload_down_is_caught() {
+    assert_caught(Planted::IgnoresReadiness, "last Ready replica");
+    assert_caught(Planted::IgnoresReadiness, "replicas unready");
+}
+
+#[test]
+fn a_gap_in_a_lone_replicas_service_is_caught() {
+    assert_caught(Planted::NeverSurges, "before its successor is Ready");
+}
+
+#[test]
+fn a_pod_left_over_from_a_surge_is_caught() {
+    assert_caught(Planted::KeepsReleasedPods, "left over");
+}
+
+#[test]
+fn killing_work_is_caught() {
+    assert_caught(Planted::IgnoresWork, "killed for price");
+    assert_caught(Planted::IgnoresWork, "killed too soon");
+}
+
+#[test]
+fn an_eviction_behind_a_load_balancer_is_caught() {
+    assert_caught(Planted::KeepsLoadBalancers, "while in load balancers");
 }

@@ -1,4 +1,4 @@
-//! A cloud that sells three sizes of machine.
+//! A cloud that sells three sizes of machine, at the same prices in three zones.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -9,21 +9,31 @@ use dovetail_solver::{Decimal, InstanceType, Resources};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::history::{Planted, World};
 use super::network::Link;
+use super::planted::Planted;
+use super::world::World;
 use crate::clock;
 
 pub(super) const CLASS: ClassKind = ClassKind::new("example.com", "Class");
 /// Each has 4 GiB for each processor, and all of it is allocatable.
 pub(super) const SIZES: [i64; 3] = [2, 4, 8];
+pub(super) const PODS_PER_NODE: usize = 20;
+pub(super) const ZONES: [&str; 3] = ["a", "b", "c"];
+
+/// A larger machine is slightly cheaper than two of half its size.
+pub(super) fn cents_an_hour(cpus: i64) -> i64 {
+    cpus * 5 + 1
+}
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     let types = SIZES.map(|cpus| {
         let (name, memory) = (format!("x{cpus}"), format!("{}Gi", cpus * 4));
-        let size = [("cpu", cpus.to_string()), ("memory", memory), ("pods", "20".into())];
+        let size =
+            [("cpu", cpus.to_string()), ("memory", memory), ("pods", PODS_PER_NODE.to_string())];
+        let price = Decimal::new(cents_an_hour(cpus), 2);
         InstanceType::new(&name, Resources::parse(size).unwrap())
             .with_labels([(labels::INSTANCE_TYPE, &name)])
-            .with_offerings([Catalog::offering("a", "on-demand", Decimal::new(cpus * 5 + 1, 2))])
+            .with_offerings(ZONES.map(|zone| Catalog::offering(zone, "on-demand", price)))
     });
     Catalog::new("test", "USD", types.to_vec())
 });
@@ -58,7 +68,8 @@ impl World {
         Ok(instance)
     }
 
-    pub fn terminate(&mut self, id: &str) {
+    fn terminate(&mut self, id: &str) {
+        self.audit(|world| world.audit_termination(id));
         let doomed = self.machines.iter_mut().filter(|one| one.instance.provider_id == id);
         doomed.for_each(|machine| machine.is_alive = false);
     }

@@ -4,60 +4,44 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fastrand::Rng;
-use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::cloud::Machine;
+use super::ledger::Tally;
 use super::network::{Call, Link};
-use super::scenario::{POOL, Scenario};
+use super::planted::Planted;
+use super::scenario::WORK_GRACE_SECONDS;
 use super::server::Watch;
-use super::store::{CLAIMS, NODES, PODS, POOLS, Store};
-use crate::{Caps, Controller, Error, Settings, clock};
+use super::store::{BUDGETS, CLAIMS, NODES, PODS, POOLS, this_second};
+use super::world::World;
+use crate::{Caps, Controller, Error, Settings};
 
 const TICK: Duration = Duration::from_secs(1);
 const LATENCY: Duration = Duration::from_millis(20);
+/// The longest calm before the storm. It ends sooner if the first pods have their nodes.
+const PRELUDE: Duration = Duration::from_mins(1);
 const STORM: Duration = Duration::from_mins(2);
 /// The world is at rest once the invariants have held for this long.
 const REST: Duration = Duration::from_secs(40);
 /// Longer than a registration's timeout and the drain that follows it.
 const PATIENCE: Duration = Duration::from_mins(25);
 const LEASE: &str = "leader";
-
-/// A fault put in on purpose. Each takes one of the controller's safeguards away.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Planted {
-    /// It plans without making sure that its cache shows every claim.
-    TrustsItsCache,
-    /// Garbage collection sees no machines.
-    ListsNoMachines,
-    /// It never takes its finalizer off a Node.
-    KeepsNodeFinalizers,
-    /// Every replica acts.
-    HoldsNoElection,
-}
+/// The watches that tell the controller how a workload is doing.
+const WORKLOAD_WATCHES: [&str; 3] = [PODS, "deployments", "statefulsets"];
 
 pub(super) struct Outcome {
     pub violation: Option<String>,
+    pub tally: Tally,
     pub trace: Vec<String>,
-}
-
-pub(super) struct World {
-    pub dice: Rng,
-    pub scenario: Scenario,
-    pub planted: Option<Planted>,
-    pub is_stormy: bool,
-    pub store: Store,
-    pub watches: Vec<Watch>,
-    pub machines: Vec<Machine>,
 }
 
 struct Replica {
     task: JoinHandle<Result<(), Error>>,
     shutdown: Option<oneshot::Sender<()>>,
     cut_off_until: Instant,
+    /// The last second in which each of [`WORKLOAD_WATCHES`] was up to date.
+    informed_until: [i64; 3],
 }
 
 struct History {
@@ -65,28 +49,23 @@ struct History {
     replicas: BTreeMap<usize, Replica>,
     started: usize,
     calls: mpsc::UnboundedSender<Call>,
-    /// Calls on their way, and when each arrives.
-    in_flight: Vec<(Instant, Call)>,
-    trace: Vec<String>,
+    /// Calls on their way: when each arrives, and until when its sender was informed.
+    in_flight: Vec<(Instant, i64, Call)>,
 }
 
 pub(super) async fn play(seed: u64, planted: Option<Planted>) -> Outcome {
-    let mut dice = Rng::with_seed(seed);
-    let scenario = Scenario::draw(&mut dice);
-    let (mut store, trace) = (Store::default(), vec![format!("{scenario:?}")]);
-    store.create(POOLS, scenario.pool());
-    let (watches, machines) = Default::default();
-    let world = World { dice, scenario, planted, is_stormy: true, store, watches, machines };
     let (calls, inbox) = mpsc::unbounded_channel();
-    let (replicas, in_flight) = Default::default();
-    let mut history = History { world, replicas, started: 0, calls, in_flight, trace };
-    Outcome { violation: history.run(inbox).await.err(), trace: history.trace }
+    let (world, (replicas, in_flight)) = (World::new(seed, planted), Default::default());
+    let mut history = History { world, replicas, started: 0, calls, in_flight };
+    let violation = history.run(inbox).await.err();
+    Outcome { violation, tally: history.world.ledger.tally, trace: history.world.trace }
 }
 
 impl History {
     async fn run(&mut self, mut inbox: mpsc::UnboundedReceiver<Call>) -> Result<(), String> {
         let began = Instant::now();
         let (mut next_tick, mut last_unrest) = (began, began);
+        let mut storm = (!self.world.scenario.starts_calm).then_some(began);
         loop {
             // The clock moves only when every task waits. So the calls gathered here do not depend
             // on the order in which tasks ran, and sorting them leaves nothing to chance.
@@ -98,31 +77,55 @@ impl History {
             calls.into_iter().try_for_each(|call| self.dispatch(call))?;
 
             let now = Instant::now();
-            let due: Vec<_> = self.in_flight.extract_if(.., |(at, _)| *at <= now).collect();
-            due.into_iter().try_for_each(|(_, call)| self.arrive(call))?;
+            let due: Vec<_> = self.in_flight.extract_if(.., |(at, ..)| *at <= now).collect();
+            due.into_iter().try_for_each(|(_, informed_until, call)| {
+                self.world.ledger.informed_until = informed_until;
+                self.arrive(call)
+            })?;
             if next_tick <= now {
                 next_tick += TICK;
-                self.world.is_stormy = now < began + STORM;
+                self.world.is_stormy = storm.is_some_and(|began| now < began + STORM);
                 if self.world.is_stormy {
+                    self.world.churn();
                     self.stir();
-                    last_unrest = now;
                 }
                 self.keep_replicas().await?;
                 self.world.tick();
-                match self.world.check_rest() {
-                    Ok(()) if now >= last_unrest + REST => return Ok(()),
-                    Ok(()) => {}
-                    Err(unrest) if now >= began + STORM + PATIENCE => return Err(unrest),
-                    Err(_) => last_unrest = now,
+                self.world.ledger.violation.clone().map_or(Ok(()), Err)?;
+                match storm {
+                    None if self.has_placed_all() => {
+                        self.world.audit_first_plan()?;
+                        storm = Some(now);
+                    }
+                    None => storm = (now >= began + PRELUDE).then_some(now),
+                    Some(_) if self.world.is_stormy => last_unrest = now,
+                    Some(storm) => match self.world.check_rest() {
+                        Ok(()) if now >= last_unrest + REST => return Ok(()),
+                        Ok(()) => {}
+                        Err(unrest) if now >= storm + STORM + PATIENCE => return Err(unrest),
+                        Err(_) => last_unrest = now,
+                    },
                 }
             }
-            let World { watches, store, .. } = &mut self.world;
-            watches.retain_mut(|watch| watch.deliver(store, now));
+            self.deliver(now);
         }
     }
 
-    fn note(&mut self, what: impl std::fmt::Display) {
-        self.trace.push(format!("{} {what}", clock::now().strftime("%M:%S%.3f")));
+    fn has_placed_all(&self) -> bool {
+        let store = &self.world.store;
+        store.pods.values().all(|pod| pod.node.is_some())
+            && store.nodes.values().all(|node| node.taints.is_empty())
+    }
+
+    fn deliver(&mut self, now: Instant) {
+        let (World { watches, store, .. }, second) = (&mut self.world, this_second());
+        watches.retain_mut(|watch| watch.deliver(store, now));
+        for watch in watches.iter().filter(|watch| watch.is_current(store)) {
+            let index = WORKLOAD_WATCHES.iter().position(|resource| *resource == watch.resource);
+            if let Some((index, replica)) = index.zip(self.replicas.get_mut(&watch.replica)) {
+                replica.informed_until[index] = second;
+            }
+        }
     }
 
     fn is_unlucky(&mut self) -> bool {
@@ -132,9 +135,10 @@ impl History {
     /// Puts a call on its way. A slow one is overtaken, and arrives even if its sender has died.
     fn dispatch(&mut self, call: Call) -> Result<(), String> {
         let now = Instant::now();
-        if self.replicas.get(&call.replica).is_none_or(|replica| now < replica.cut_off_until) {
-            return Ok(());
-        }
+        let sender = self.replicas.get(&call.replica).filter(|it| now >= it.cut_off_until);
+        let Some(sender) = sender else { return Ok(()) };
+        // A call is decided on a moment before it is sent.
+        let informed_until = sender.informed_until.into_iter().min().unwrap() - 1;
         let lease = self.world.store.get("leases", LEASE);
         let identity = call.replica.to_string();
         let leads = lease.is_some_and(|it| it["spec"]["holderIdentity"] == identity);
@@ -142,7 +146,7 @@ impl History {
             return Err(format!("replica {} wrote without the Lease", call.replica));
         }
         let delay = if self.is_unlucky() { self.world.dice.u64(..3000) } else { 0 };
-        self.in_flight.push((now + Duration::from_millis(delay), call));
+        self.in_flight.push((now + Duration::from_millis(delay), informed_until, call));
         Ok(())
     }
 
@@ -156,7 +160,7 @@ impl History {
             _ => (true, true, false, ""),
         };
         if call.is_write && !(replies && call.description.contains("/leases")) {
-            self.note(format_args!("[{}] {remark}{}", call.replica, call.description));
+            self.world.note(format_args!("[{}] {remark}{}", call.replica, call.description));
         }
         if crashes && let Some(replica) = self.replicas.remove(&call.replica) {
             replica.task.abort();
@@ -167,56 +171,34 @@ impl History {
         if call.is_write { self.world.check_safety() } else { Ok(()) }
     }
 
-    /// One second's worth of what users, machines and networks do unasked.
+    /// One second's worth of what befalls the controller and its watches.
     fn stir(&mut self) {
-        let World { dice, scenario, store, watches, machines, .. } = &mut self.world;
+        let World { dice, watches, .. } = &mut self.world;
         let later = Instant::now() + Duration::from_secs(dice.u64(1..25));
-        let watched = [CLAIMS, CLAIMS, NODES, PODS, POOLS][dice.usize(..5)];
+        let watched = [CLAIMS, CLAIMS, NODES, PODS, POOLS, BUDGETS, "deployments"][dice.usize(..7)];
         let replica = dice.choice(self.replicas.iter_mut());
         let what = match (dice.u8(..200), replica) {
-            (0..12, _) => {
-                let index = dice.usize(..scenario.apps.len());
-                scenario.apps[index].replicas = dice.usize(..=5);
-                format!("app{index} is scaled to {}", scenario.apps[index].replicas)
-            }
-            (12..15, _) => {
-                let resource = if dice.bool() { CLAIMS } else { NODES };
-                let Some(name) = dice.choice(store.names(resource, |_| true)) else { return };
-                store.delete(resource, &name);
-                format!("a user deletes {name}")
-            }
-            (15..17, _) => {
-                let Some(machine) = dice.choice(machines.iter_mut()) else { return };
-                machine.is_alive = false;
-                format!("{} dies", machine.instance.provider_id)
-            }
-            (17, _) => {
-                let template =
-                    json!({"metadata": {"labels": {"edition": dice.u8(..).to_string()}}});
-                store.merge(POOLS, POOL, json!({"spec": {"template": template}}));
-                "the pool's template is edited".into()
-            }
-            (18, Some((id, replica))) => {
+            (0, Some((id, replica))) => {
                 replica.shutdown = None;
                 format!("replica {id} is told to stop")
             }
-            (19, Some((id, replica))) => {
+            (1, Some((id, replica))) => {
                 replica.cut_off_until = later;
                 format!("replica {id} is cut off")
             }
-            (20..36, _) => {
+            (2..22, _) => {
                 let stalled = watches.iter_mut().filter(|watch| watch.resource == watched);
                 stalled.for_each(|watch| watch.stalled_until = later);
                 format!("watches of {watched} stall")
             }
-            (36..46, _) => {
+            (22..34, _) => {
                 let broken = watches.extract_if(.., |watch| watch.resource == watched);
                 broken.filter(|_| dice.bool()).for_each(Watch::expire);
                 format!("watches of {watched} break")
             }
             _ => return,
         };
-        self.note(what);
+        self.world.note(what);
     }
 
     /// Starts a new replica for each that has ended, as a Deployment would.
@@ -225,7 +207,7 @@ impl History {
         for (id, replica) in ended {
             match replica.task.await.unwrap() {
                 Err(error @ Error::TaskEnded(_)) => return Err(error.to_string()),
-                outcome => self.note(format_args!("replica {id} has ended: {outcome:?}")),
+                outcome => self.world.note(format_args!("replica {id} has ended: {outcome:?}")),
             }
         }
         while self.replicas.len() < self.world.scenario.replicas {
@@ -239,14 +221,21 @@ impl History {
         self.started += 1;
         let caps = Caps { nodes: scenario.node_cap, ..Caps::default() };
         let mut settings = Settings::default().with_steering(scenario.steering).with_caps(caps);
-        if self.world.planted != Some(Planted::HoldsNoElection) {
-            settings = settings.with_election("default", LEASE, &id.to_string());
+        settings = settings.with_election("default", LEASE, &id.to_string());
+        settings.safety.work_grace_period = Duration::from_secs(WORK_GRACE_SECONDS.unsigned_abs());
+        if let Some(planted) = self.world.planted {
+            planted.configure(&mut settings);
         }
         let link = Link { replica: id, calls: self.calls.clone() };
         let controller = Controller::with_client(link.client(), Arc::new(link), settings);
         let (shutdown, signal) = oneshot::channel();
         let task = tokio::spawn(controller.run(async { drop(signal.await) }));
-        let replica = Replica { task, shutdown: Some(shutdown), cut_off_until: Instant::now() };
+        let replica = Replica {
+            task,
+            shutdown: Some(shutdown),
+            cut_off_until: Instant::now(),
+            informed_until: [0; 3],
+        };
         self.replicas.insert(id, replica);
     }
 }

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use super::app::{App, Budget};
 use super::cloud::SIZES;
-use super::cluster::{cpus, fit};
-use super::history::World;
-use super::store::{CLAIMS, NODES, PODS, is_deleted, is_true, list, name};
+use super::scheduler::fit;
+use super::store::{CLAIMS, NODES, PODS, is_deleted, is_true, name, text};
+use super::views::{Node, Pod, cpus};
+use super::world::World;
 
 macro_rules! require {
     ($holds:expr, $($violation:tt)*) => {
@@ -14,6 +16,7 @@ macro_rules! require {
         }
     };
 }
+pub(super) use require;
 
 impl World {
     /// The claims that count against the pool's limits. As in Karpenter, a node that is deleted or
@@ -29,6 +32,7 @@ impl World {
 
     /// What must hold at every step.
     pub fn check_safety(&self) -> Result<(), String> {
+        self.ledger.violation.clone().map_or(Ok(()), Err)?;
         let (scenario, claims) = (&self.scenario, self.store.all(CLAIMS));
         let (nodes, cpus) = (self.counted().count(), self.counted().map(cpus).sum::<i64>());
         require!(scenario.cpu_limit.is_none_or(|most| cpus <= most), "the CPU limit is exceeded");
@@ -59,26 +63,56 @@ impl World {
             require!(!is_deleted(object), "{} is stuck on its finalizer", name(object));
         }
         for claim in claims {
-            let is_sound = is_true(claim, "Ready") && self.is_alive(&claim["status"]["providerID"]);
+            let is_sound =
+                is_true(claim, "Ready") && self.is_alive(text(&claim["status"]["providerID"]));
             require!(is_sound, "claim {} has no working machine", name(claim));
         }
-        for node in nodes {
-            let spec = &node["spec"];
-            require!(self.is_alive(&spec["providerID"]), "{} has outlived its machine", name(node));
-            let is_open = spec["unschedulable"] != true && list(&spec["taints"]).is_empty();
-            require!(is_open, "{} is left cordoned, held or tainted", name(node));
+        for node in self.store.nodes.values().filter(|node| node.is_managed()) {
+            let name = &node.name;
+            require!(self.is_alive(&node.provider_id), "{name} has outlived its machine");
+            require!(node.taints.is_empty(), "{name} is left cordoned, held or tainted");
+            let is_balanced = node.exclusion.as_deref().is_none_or(|value| value == "true");
+            require!(is_balanced, "{name} is left out of load balancers");
+            require!(!self.could_replace(node), "{name} has drifted, and is not replaced");
         }
-        for pod in self.store.all(PODS).filter(|pod| pod["status"]["phase"] != "Running") {
-            require!(!self.could_launch_for(pod), "pod {} is schedulable and unplaced", name(pod));
+        for pod in self.store.pods.values().filter(|pod| pod.is_active() && pod.home.is_none()) {
+            let (name, labels) =
+                (&pod.name, &self.store.get(PODS, &pod.name).unwrap()["metadata"]["labels"]);
+            let is_owned = pod.has_controller
+                && pod.revision.is_some()
+                && labels["dovetail/released"].is_null();
+            require!(
+                is_owned || !self.app(pod).is_service(),
+                "pod {name} is left over from a surge"
+            );
+            require!(pod.is_ready || pod.node.is_none(), "pod {name} is not Ready");
+            require!(
+                pod.is_ready || !self.could_launch_for(pod),
+                "pod {name} is schedulable and unplaced"
+            );
         }
         Ok(())
     }
 
-    fn could_launch_for(&self, pod: &Value) -> bool {
+    fn could_launch_for(&self, pod: &Pod) -> bool {
         let scenario = &self.scenario;
         let (nodes, used) = (self.counted().count(), self.counted().map(cpus).sum::<i64>());
         let is_allowed = |size: i64| scenario.cpu_limit.is_none_or(|most| used + size <= most);
+        let pods: Vec<App> = scenario.daemons().copied().chain([self.app(pod)]).collect();
         scenario.node_limit.iter().chain(&scenario.node_cap).all(|most| nodes < *most)
-            && SIZES.iter().any(|size| is_allowed(*size) && fit([self.app(pod)].into_iter(), *size))
+            && SIZES.iter().any(|size| is_allowed(*size) && fit(pods.iter().copied(), *size))
+    }
+
+    /// Whether a node has drifted, and neither a limit nor a budget need keep it. A budget of one
+    /// available pod does not keep a lone replica that can be doubled.
+    fn could_replace(&self, node: &Node) -> bool {
+        let is_kept = |pod: &Pod| {
+            let app = self.app(pod);
+            let is_lone = app.replicas == 1 && app.budget == Some(Budget::MinAvailable(1));
+            pod.is_on(&node.name) && self.is_held_by_budget(pod) && !(is_lone && app.can_double())
+        };
+        !self.scenario.has_limits()
+            && self.drifted_at(node).is_some()
+            && self.store.pods_where(is_kept).is_empty()
     }
 }

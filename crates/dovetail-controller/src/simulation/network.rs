@@ -7,8 +7,8 @@ use kube::client::Body;
 use tokio::sync::{mpsc, oneshot};
 use tower::{BoxError, service_fn};
 
-use super::history::World;
 use super::server::Query;
+use super::world::World;
 
 /// A call to the API server or to the cloud that has not arrived yet.
 pub(super) struct Call {
@@ -60,7 +60,9 @@ impl Link {
                 }
                 let description = format!("{} {} {body}", head.method, head.uri);
                 let query = Query::new(&head, &body);
-                let reply = link.call(description, query.is_write(), |world| query.serve(world));
+                let (replica, is_write) = (link.replica, query.is_write());
+                let reply =
+                    link.call(description, is_write, move |world| query.serve(replica, world));
                 let (code, chunks) = reply.await.ok_or("the connection was reset")?;
                 let frames = chunks.map(|chunk| {
                     Ok::<_, BoxError>(http_body::Frame::data(bytes::Bytes::from(chunk)))

@@ -6,9 +6,11 @@ use http::request::Parts;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::history::{Planted, World};
+use super::app::GRACE_SECONDS;
+use super::planted::Planted;
 use super::selector::{decode, has_fields, has_labels};
-use super::store::{NODES, PODS, Store, is_deleted, name};
+use super::store::{NODES, PODS, Store, name};
+use super::world::World;
 
 pub(super) struct Query {
     method: Method,
@@ -22,6 +24,7 @@ pub(super) struct Query {
 
 /// An open watch. Like a real one it keeps its kind's order, but may trail other kinds' by far.
 pub(super) struct Watch {
+    pub replica: usize,
     pub resource: String,
     sent: usize,
     pub stalled_until: Instant,
@@ -39,6 +42,10 @@ impl Watch {
         !self.events.is_closed()
     }
 
+    pub fn is_current(&self, store: &Store) -> bool {
+        self.sent == store.log.len()
+    }
+
     /// Ends the watch so that the client must list again, and never sees what it missed.
     pub fn expire(self) {
         let event = json!({"type": "ERROR", "object": status(410, "Expired").1});
@@ -46,7 +53,7 @@ impl Watch {
     }
 }
 
-fn status(code: u16, reason: &str) -> (u16, Value) {
+pub(super) fn status(code: u16, reason: &str) -> (u16, Value) {
     let outcome = if code < 400 { "Success" } else { "Failure" };
     let status = json!({
         "apiVersion": "v1", "kind": "Status", "status": outcome, "code": code,
@@ -82,16 +89,16 @@ impl Query {
         self.parameters.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
     }
 
-    pub fn serve(self, world: &mut World) -> (u16, UnboundedReceiver<String>) {
+    pub fn serve(self, replica: usize, world: &mut World) -> (u16, UnboundedReceiver<String>) {
         let (events, chunks) = unbounded();
         if self.parameter("watch").is_some() {
             let sent = self.parameter("resourceVersion").unwrap().parse().unwrap();
             let (resource, stalled_until) = (self.resource, Instant::now());
-            world.watches.push(Watch { resource, sent, stalled_until, events });
+            world.watches.push(Watch { replica, resource, sent, stalled_until, events });
             return (200, chunks);
         }
         let (code, reply) = self.answer(world);
-        events.unbounded_send(reply.to_string()).unwrap();
+        events.unbounded_send(serde_json::to_string(&reply).unwrap()).unwrap();
         (code, chunks)
     }
 
@@ -117,14 +124,14 @@ impl Query {
         let mut edited = stored.clone();
         match self.method {
             Method::GET => return (200, edited),
+            Method::DELETE if resource == PODS => {
+                let grace = options["gracePeriodSeconds"].as_i64().unwrap_or(GRACE_SECONDS);
+                return (200, world.take_down(&self.name, grace));
+            }
             Method::DELETE => return (200, store.delete(resource, &self.name)),
             Method::POST => {
                 assert_eq!((resource, &*self.subresource), (PODS, "eviction"));
-                if world.is_stormy && world.dice.u8(..5) == 0 {
-                    return status(429, "TooManyRequests");
-                }
-                store.delete(PODS, &self.name);
-                return status(201, "Evicted");
+                return world.evict(&self.name);
             }
             Method::PUT => edited = self.body.clone(),
             _ if self.body.is_array() => {
@@ -135,14 +142,18 @@ impl Query {
             }
             _ => json_patch::merge(&mut edited, &self.body),
         }
-        let is_kept = world.planted == Some(Planted::KeepsNodeFinalizers)
-            && resource == NODES
-            && is_deleted(stored)
-            && edited["metadata"]["finalizers"] != stored["metadata"]["finalizers"];
-        if is_kept || self.parameter("dryRun").is_some() {
+        if self.parameter("dryRun").is_some() {
             return (200, edited);
         }
-        (200, store.edit(resource, &self.name, |object| *object = edited))
+        if let Some(planted) = world.planted {
+            planted.tamper(resource, stored, &mut edited);
+        }
+        match resource {
+            NODES => world.audit(|world| world.audit_node_edit(&edited)),
+            PODS => world.audit(|world| world.audit_pod_edit(&edited)),
+            _ => {}
+        }
+        (200, world.store.edit(resource, &self.name, |object| *object = edited))
     }
 
     fn list(&self, world: &World) -> Value {

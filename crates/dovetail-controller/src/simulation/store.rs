@@ -1,11 +1,15 @@
 //! The API server's objects, with its rules on versions and finalizers.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::views::{Node, Pod};
 use crate::clock;
 
+pub(super) const BUDGETS: &str = "poddisruptionbudgets";
 pub(super) const CLAIMS: &str = "nodeclaims";
 pub(super) const NODES: &str = "nodes";
 pub(super) const PODS: &str = "pods";
@@ -15,6 +19,8 @@ pub(super) const POOLS: &str = "nodepools";
 pub(super) struct Store {
     /// By resource and name. Nothing here needs a second namespace.
     objects: BTreeMap<String, BTreeMap<String, Value>>,
+    pub pods: BTreeMap<String, Rc<Pod>>,
+    pub nodes: BTreeMap<String, Rc<Node>>,
     /// Each change's resource and watch event. Its resource version is its position, from 1.
     pub log: Vec<(String, String)>,
 }
@@ -44,7 +50,24 @@ pub(super) fn now() -> Value {
     format!("{:.0}", clock::now()).into()
 }
 
+pub(super) fn this_second() -> i64 {
+    clock::now().as_second()
+}
+
 impl Store {
+    /// The pods for which `holds` is true.
+    pub fn pods_where(&self, holds: impl Fn(&Pod) -> bool) -> Vec<Rc<Pod>> {
+        self.pods.values().filter(|pod| holds(pod)).cloned().collect()
+    }
+
+    pub fn node_of(&self, pod: &Pod) -> Option<&Rc<Node>> {
+        self.nodes.get(pod.node.as_ref()?)
+    }
+
+    pub fn claim_of(&self, node: &Node) -> Option<&Value> {
+        self.all(CLAIMS).find(|claim| claim["status"]["providerID"] == node.provider_id)
+    }
+
     pub fn all(&self, resource: &str) -> impl Iterator<Item = &Value> + Clone + use<'_> {
         self.objects.get(resource).into_iter().flat_map(BTreeMap::values)
     }
@@ -83,7 +106,9 @@ impl Store {
         }
         // A pod that is bound stays until its kubelet has stopped it.
         let is_held = !list(&new["metadata"]["finalizers"]).is_empty()
-            || (resource == PODS && new["spec"]["nodeName"].is_string());
+            || (resource == PODS
+                && self.pods[name].node.is_some()
+                && !self.pods[name].has_finished);
         self.record(
             resource,
             if is_deleted(&new) && !is_held { "DELETED" } else { "MODIFIED" },
@@ -104,6 +129,17 @@ impl Store {
         })
     }
 
+    /// Begins a pod's deletion, or shortens its grace period.
+    pub fn delete_pod(&mut self, name: &str, grace: i64) -> Value {
+        let Some(pod) = self.pods.get(name) else { return Value::Null };
+        if pod.deleted.is_some_and(|(_, end)| end <= this_second() + grace) {
+            return self.get(PODS, name).unwrap().clone();
+        }
+        let end = format!("{:.0}", clock::now() + Duration::from_secs(grace.unsigned_abs()));
+        let metadata = json!({"deletionTimestamp": end, "deletionGracePeriodSeconds": grace});
+        self.merge(PODS, name, json!({"metadata": metadata}))
+    }
+
     pub fn remove(&mut self, resource: &str, name: &str) {
         if let Some(object) = self.get(resource, name).cloned() {
             self.record(resource, "DELETED", object);
@@ -112,8 +148,16 @@ impl Store {
 
     fn record(&mut self, resource: &str, change: &str, mut object: Value) -> Value {
         object["metadata"]["resourceVersion"] = json!((self.log.len() + 1).to_string());
-        self.log
-            .push((resource.into(), format!("{{\"type\":\"{change}\",\"object\":{object}}}\n")));
+        let body = serde_json::to_string(&object).unwrap();
+        self.log.push((resource.into(), format!("{{\"type\":\"{change}\",\"object\":{body}}}\n")));
+        let key = name(&object).to_owned();
+        match (resource, change) {
+            (PODS, "DELETED") => drop(self.pods.remove(&key)),
+            (PODS, _) => drop(self.pods.insert(key, Pod::read(&object).into())),
+            (NODES, "DELETED") => drop(self.nodes.remove(&key)),
+            (NODES, _) => drop(self.nodes.insert(key, Node::read(&object).into())),
+            _ => {}
+        }
         let objects = self.objects.entry(resource.into()).or_default();
         match change {
             "DELETED" => objects.remove(name(&object)),
