@@ -79,7 +79,7 @@ fn every_history_keeps_the_invariants() {
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
     println!("{:?}", total.into_inner().unwrap());
-    assert!(broken.is_empty(), "run one seed alone to see its trace:\n{}", broken.join("\n"));
+    assert_eq!(broken.len(), 0, "run one seed alone to see its trace");
 }
 
 #[test]

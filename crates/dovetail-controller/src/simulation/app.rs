@@ -237,8 +237,10 @@ impl App {
             "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
             "spec": {"accessModes": modes, "nodeAffinity": affinity},
         });
+        let mut metadata = self.metadata();
+        metadata["annotations"]["pv.kubernetes.io/bind-completed"] = "yes".into();
         let claim = json!({
-            "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": self.metadata(),
+            "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata,
             "spec": {"accessModes": modes, "volumeName": name}, "status": {"phase": "Bound"},
         });
         Some([("persistentvolumes", volume), ("persistentvolumeclaims", claim)])

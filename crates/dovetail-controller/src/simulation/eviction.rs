@@ -59,6 +59,9 @@ impl World {
             let code = [400, 403, 429, 500][self.dice.usize(..4)];
             return status(code, "admission webhook \"guard.example.com\" denied the request");
         }
+        if self.is_held_by_budget(&pod) {
+            self.ledger.blocked.insert(pod.serial);
+        }
         if self.is_held_by_budget(&pod) || (self.is_stormy && self.dice.u8(..8) == 0) {
             return status(429, "TooManyRequests");
         }

@@ -16,6 +16,11 @@ use super::store::{CLAIMS, is_deleted, is_true, name, text, this_second};
 use super::views::{Node, Pod, cpus};
 use super::world::World;
 
+/// The claims that a replacement stands for.
+fn replaces(claim: &Value) -> impl Iterator<Item = &str> {
+    text(&claim["metadata"]["annotations"]["dovetail/replaces"]).split(',')
+}
+
 impl World {
     /// Runs a check, and keeps the history's first violation.
     pub fn audit(&mut self, check: impl FnOnce(&mut Self) -> Result<(), String>) {
@@ -30,7 +35,9 @@ impl World {
         let name = &new.name;
         require!(old.is_managed(), "{name} is marked, and is not the controller's");
         require!(
-            old.exclusion.as_deref() != Some("true") || new.exclusion == old.exclusion,
+            old.exclusion.as_deref() != Some("true")
+                || new.exclusion == old.exclusion
+                || self.is_going(&new),
             "{name} loses the label that a user gave it"
         );
         let is_closed = new.taints.iter().any(|taint| taint.closes && !old.taints.contains(taint));
@@ -49,6 +56,18 @@ impl World {
 
     fn is_going(&self, node: &Node) -> bool {
         node.is_deleted || self.store.claim_of(node).is_none_or(is_deleted)
+    }
+
+    /// Notes the nodes that return to service beside a replacement that runs a workload.
+    pub fn audit_claim_edit(&mut self, edited: &Value) -> Result<(), String> {
+        let stored = self.store.get(CLAIMS, name(edited)).unwrap();
+        let mut nodes = self.store.nodes.values();
+        let node = nodes.find(|node| stored["status"]["providerID"] == node.provider_id);
+        if node.is_some_and(|node| self.ledger.served.contains(&node.name)) {
+            let kept = replaces(stored).filter(|claim| replaces(edited).all(|it| it != *claim));
+            self.ledger.kept.extend(kept.map(str::to_owned));
+        }
+        Ok(())
     }
 
     /// A pod leaves its ReplicaSet only where two of it may run.
@@ -87,7 +106,15 @@ impl World {
             return self.audit_work(pod, &app, &node);
         }
         self.ledger.accounts[app.index].was_apart |= self.nodes_of(&app).len() > 1;
-        if pod.is_ready { self.audit_availability(pod, &app, &node) } else { Ok(()) }
+        // A pool's grace period ends the wait for a budget that never opens.
+        let is_overruled = self.scenario.termination_grace.is_some()
+            && self.drifted_at(&node).is_some()
+            && self.ledger.blocked.contains(&pod.serial);
+        if pod.is_ready && !is_overruled {
+            self.audit_availability(pod, &app, &node)
+        } else {
+            Ok(())
+        }
     }
 
     /// When the pool's template first differed from the one that the node was made from.
@@ -148,11 +175,7 @@ impl World {
     fn saving(&self, node: &Node) -> i64 {
         let claims = self.store.all(CLAIMS);
         let own = self.store.claim_of(node).map_or("", name);
-        let replacements = claims.clone().filter(|claim| {
-            text(&claim["metadata"]["annotations"]["dovetail/replaces"])
-                .split(',')
-                .any(|it| it == own)
-        });
+        let replacements = claims.clone().filter(|claim| replaces(claim).any(|it| it == own));
         let retired = claims.filter(|claim| is_true(claim, "DisruptionReason"));
         let price = |claim| cents_an_hour(cpus(claim));
         retired.map(price).sum::<i64>() - replacements.map(price).sum::<i64>()
@@ -201,6 +224,7 @@ impl World {
 
     fn could_take(&self, host: &Host, pod: &Pod, hosts: &[Host]) -> bool {
         !pod.is_on(&host.node.name)
+            && self.drifted_at(&host.node).is_none()
             && self.suits(host, pod, hosts)
             && self.has_room(host, pod, |_| false)
     }

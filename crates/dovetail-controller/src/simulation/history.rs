@@ -95,6 +95,7 @@ impl History {
                 match storm {
                     None if self.has_placed_all() => {
                         self.world.audit_first_plan()?;
+                        self.world.provoke_moves();
                         storm = Some(now);
                     }
                     None => storm = (now >= began + PRELUDE).then_some(now),

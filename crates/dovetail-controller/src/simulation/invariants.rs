@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::app::{App, Budget};
 use super::cloud::SIZES;
+use super::scenario::Scenario;
 use super::scheduler::fit;
 use super::store::{CLAIMS, NODES, PODS, is_deleted, is_true, name, text};
 use super::views::{Node, Pod, cpus};
@@ -30,16 +31,23 @@ impl World {
         })
     }
 
+    fn check_limits<'a>(&self, claims: impl Iterator<Item = &'a Value>) -> Result<(), String> {
+        let (nodes, cpus) = claims.fold((0, 0), |(nodes, sum), it| (nodes + 1, sum + cpus(it)));
+        let Scenario { cpu_limit, node_limit, .. } = self.scenario;
+        require!(cpu_limit.is_none_or(|most| cpus <= most), "the CPU limit is exceeded");
+        require!(node_limit.is_none_or(|most| nodes <= most), "the node limit is exceeded");
+        Ok(())
+    }
+
     /// What must hold at every step.
-    pub fn check_safety(&self) -> Result<(), String> {
+    pub fn check_safety(&mut self) -> Result<(), String> {
         self.ledger.violation.clone().map_or(Ok(()), Err)?;
+        if self.check_limits(self.counted()).is_err() {
+            // Removing either a kept node or its replacement would take pods down for good.
+            self.check_limits(self.counted().filter(|it| !self.ledger.kept.contains(name(it))))?;
+            self.ledger.tally.overruns = 1;
+        }
         let (scenario, claims) = (&self.scenario, self.store.all(CLAIMS));
-        let (nodes, cpus) = (self.counted().count(), self.counted().map(cpus).sum::<i64>());
-        require!(scenario.cpu_limit.is_none_or(|most| cpus <= most), "the CPU limit is exceeded");
-        require!(
-            scenario.node_limit.is_none_or(|most| nodes <= most),
-            "the node limit is exceeded"
-        );
         let all = claims.clone().count();
         require!(scenario.node_cap.is_none_or(|most| all <= most), "the node cap is exceeded");
         // As in Karpenter, a drained node leaves the budget once its machine is terminating.

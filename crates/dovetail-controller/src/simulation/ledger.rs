@@ -21,6 +21,10 @@ pub(super) struct Ledger {
     pub editions: Vec<i64>,
     /// The nodes that have had a workload's pod.
     pub served: BTreeSet<String>,
+    /// The claims whose move was called off when their replacement already ran a workload.
+    pub kept: BTreeSet<String>,
+    /// The pods whose budget has refused an eviction.
+    pub blocked: BTreeSet<usize>,
     /// The machines that died or that a user deleted. Their pods go on nobody's account.
     condemned: BTreeSet<String>,
     /// For each pod whose predecessor was evicted in a move, when that was.
@@ -50,6 +54,8 @@ pub(super) struct Tally {
     pub most_pods: usize,
     pub preemptions: usize,
     pub surges: usize,
+    /// Histories in which a node was kept beside its replacement, over the pool's limits.
+    pub overruns: usize,
     pub evictions: usize,
     /// Evictions of a pod whose predecessor was evicted less than ten minutes before.
     pub repeats: usize,
@@ -62,6 +68,7 @@ impl AddAssign for Tally {
         self.most_pods = self.most_pods.max(other.most_pods);
         self.preemptions += other.preemptions;
         self.surges += other.surges;
+        self.overruns += other.overruns;
         self.evictions += other.evictions;
         self.repeats += other.repeats;
         self.unprovoked_repeats += other.unprovoked_repeats;

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::app::GRACE_SECONDS;
 use super::planted::Planted;
 use super::selector::{decode, has_fields, has_labels};
-use super::store::{NODES, PODS, Store, name};
+use super::store::{CLAIMS, NODES, PODS, Store, name};
 use super::world::World;
 
 pub(super) struct Query {
@@ -150,6 +150,7 @@ impl Query {
         }
         match resource {
             NODES => world.audit(|world| world.audit_node_edit(&edited)),
+            CLAIMS => world.audit(|world| world.audit_claim_edit(&edited)),
             PODS => world.audit(|world| world.audit_pod_edit(&edited)),
             _ => {}
         }

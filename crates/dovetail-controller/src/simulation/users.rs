@@ -25,10 +25,7 @@ impl World {
                 let replicas = self.dice.usize(..=self.scenario.most_replicas);
                 self.scale(app, replicas);
             }
-            20..23 => {
-                let services = self.scenario.apps.clone().into_iter().filter(App::is_service);
-                services.for_each(|app| self.scale(app, app.replicas.div_ceil(2)));
-            }
+            20..23 => self.halve_services(),
             23..27 if app.is_service() => {
                 self.scenario.apps[app.index].revision += 1;
                 self.ledger.disturb(app.index);
@@ -42,13 +39,7 @@ impl World {
                 self.note(format_args!("{id} dies"));
                 self.ledger.condemn(id);
             }
-            34..36 => {
-                self.ledger.editions.push(this_second());
-                let edition = self.ledger.editions.len().to_string();
-                let template = json!({"metadata": {"labels": {"edition": edition}}});
-                self.store.merge(POOLS, POOL, json!({"spec": {"template": template}}));
-                self.note("the pool's template is edited");
-            }
+            34..36 => self.edit_template(),
             36..39 => {
                 self.webhook_refuses_until = this_second() + self.dice.i64(5..90);
                 self.note("a webhook starts to refuse evictions");
@@ -61,6 +52,28 @@ impl World {
             }
             _ => {}
         }
+    }
+
+    /// Gives most storms a move to break into.
+    pub fn provoke_moves(&mut self) {
+        match self.dice.u8(..4) {
+            0 | 1 => self.halve_services(),
+            2 => self.edit_template(),
+            _ => {}
+        }
+    }
+
+    fn halve_services(&mut self) {
+        let services = self.scenario.apps.clone().into_iter().filter(App::is_service);
+        services.for_each(|app| self.scale(app, app.replicas.div_ceil(2)));
+    }
+
+    fn edit_template(&mut self) {
+        self.ledger.editions.push(this_second());
+        let edition = self.ledger.editions.len().to_string();
+        let template = json!({"metadata": {"labels": {"edition": edition}}});
+        self.store.merge(POOLS, POOL, json!({"spec": {"template": template}}));
+        self.note("the pool's template is edited");
     }
 
     fn any_app(&mut self) -> App {

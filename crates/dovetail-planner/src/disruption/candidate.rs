@@ -36,6 +36,8 @@ pub(super) struct Candidate<'a> {
     pub takes_pods: bool,
     /// Whether it must be replaced, and has work in progress to wait for. That is not in `pods`.
     pub has_work: bool,
+    /// Whether its replacements may use its share of its pool's limits.
+    pub lends_capacity: bool,
     /// What retiring it must save, for the harm that it would do.
     pub min_saving: Decimal,
 }
@@ -96,6 +98,7 @@ impl<'a> Candidate<'a> {
             deferral: None,
             takes_pods: false,
             has_work: false,
+            lends_capacity: true,
             min_saving: Decimal::ZERO,
         }
     }

@@ -25,6 +25,8 @@ struct Eligibility<'a> {
     allowances: Allowances<'a>,
     /// The nodes that pending pods are planned on.
     planned_on: FxHashSet<String>,
+    /// The pools whose limits leave pods waiting.
+    starved: FxHashSet<&'a str>,
     now: Timestamp,
 }
 
@@ -37,12 +39,19 @@ pub(super) fn decide<'a>(
     now: Timestamp,
 ) -> Vec<Allowance> {
     let decision = settings.provisioner.decide(cluster, instance_types);
+    let is_starved =
+        |pool: &&str| decision.unplanned().iter().any(|it| it.reason.is_limit_of(pool));
     let mut eligibility = Eligibility {
         settings,
         blockers: Blockers::new(cluster, settings.safety, &settings.backoff, now),
         rollouts: rollouts(cluster, now),
         allowances: Allowances::new(cluster, candidates, now),
         planned_on: decision.existing().iter().map(|one| one.name.clone()).collect(),
+        starved: cluster
+            .pools()
+            .filter_map(|it| it.metadata.name.as_deref())
+            .filter(is_starved)
+            .collect(),
         now,
     };
     candidates.iter_mut().for_each(|candidate| eligibility.decide(candidate));
@@ -89,6 +98,8 @@ impl<'a> Eligibility<'a> {
 
     fn weigh_harm(&mut self, candidate: &mut Candidate<'a>) {
         let (cause, pods) = (candidate.cause, &mut candidate.pods);
+        // Waiting pods would take the replacement's room, and then both nodes would have to stay.
+        candidate.lends_capacity = !(cause.is_saving() && self.starved.contains(candidate.pool));
         if !cause.is_saving() {
             // Work is left to finish where it is, so no room is bought for it.
             candidate.has_work = pods.extract_if(.., |pod| self.blockers.is_work(pod)).count() > 0;

@@ -48,6 +48,7 @@ pub(super) fn repack<'a>(
                 let entry =
                     repack::Candidate::new(node.id, pool, candidate.price.unwrap_or_default())
                         .with_capacity(candidate.machine.capacity())
+                        .with_lends_capacity(candidate.lends_capacity)
                         .with_interruptible(candidate.machine.label(CAPACITY_TYPE) == Some("spot"))
                         .with_min_saving(balance.hurdle(candidate).max(candidate.min_saving))
                         .with_disruption(candidate.disruption())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dovetail_solver::Reason;
+use dovetail_solver::{Obstacle, Reason};
 
 use crate::cluster::{Cluster, Fault, Restriction, VolumeProblem};
 
@@ -50,6 +50,12 @@ impl Refusal {
     /// Whether the pod has opted out of autoscaling, so that no event should be sent about it.
     pub fn is_silent(&self) -> bool {
         *self == Self::AvoidsPools
+    }
+
+    /// Whether this pool would launch a node for the pod, were it not at its limits.
+    pub(crate) fn is_limit_of(&self, pool: &str) -> bool {
+        let Self::NoFit { reason: Reason::Pools(pools), .. } = self else { return false };
+        pools.iter().any(|(name, why)| name == pool && matches!(why, Obstacle::Limit { .. }))
     }
 }
 

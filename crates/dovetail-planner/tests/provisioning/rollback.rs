@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::executor_rig::executor;
 use crate::fleet::{at, replica};
-use crate::world::{World, pool};
+use crate::world::{World, pod, pool};
 
 /// One large node, `a`, that a smaller one would replace, in a pool of at most this many nodes.
 fn oversized(limit: u32) -> World {
@@ -36,6 +36,13 @@ fn a_full_pool_replaces_a_node_unless_it_has_launched_another_since() {
     };
     assert_eq!(overrun(&world), None);
     assert_eq!(overrun(world.run_web("b", "small", 1)).unwrap(), "default");
+}
+
+#[test]
+fn a_full_pool_buys_nothing_for_price_while_pods_wait_that_would_take_it() {
+    let mut world = oversized(1);
+    world.add(&pod("waiting", "7500m", json!({})));
+    assert_eq!(world.assess().moves(), []);
 }
 
 #[test]

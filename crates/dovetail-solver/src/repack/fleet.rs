@@ -40,6 +40,7 @@ pub struct Candidate {
     pub(super) price: Decimal,
     pub(super) pods: Vec<(GroupId, u32)>,
     pub(super) capacity: Resources,
+    pub(super) lends_capacity: bool,
     pub(super) interruptible: bool,
     pub(super) min_saving: Decimal,
     pub(super) disruption: Option<f64>,
@@ -56,6 +57,7 @@ impl Candidate {
             price: price.clamp(Decimal::ZERO, Decimal::from(1_000_000_000_000_000_i64)),
             pods: Vec::new(),
             capacity: Resources::new(),
+            lends_capacity: true,
             interruptible: false,
             min_saving: Decimal::ZERO,
             disruption: None,
@@ -76,6 +78,13 @@ impl Candidate {
     #[must_use]
     pub fn with_capacity(mut self, capacity: Resources) -> Self {
         self.capacity = capacity;
+        self
+    }
+
+    /// Sets whether its replacements may use its share of the limits, as they may by default.
+    #[must_use]
+    pub fn with_lends_capacity(mut self, lends_capacity: bool) -> Self {
+        self.lends_capacity = lends_capacity;
         self
     }
 

@@ -213,7 +213,9 @@ impl<'f> Forecast<'f> {
             // While it drains, a node is still a topology domain.
             let draining = self.problem.node(candidate.node).clone().with_closed(true);
             nodes.push(Node { stands_for: 0, ..draining });
-            pools[candidate.pool.0].usage -= &as_one_node(&candidate.capacity);
+            if candidate.lends_capacity {
+                pools[candidate.pool.0].usage -= &as_one_node(&candidate.capacity);
+            }
         }
         let shown = destinations.iter().chain(retired).map(|&host| &self.hosts[host]);
         let owners = moving.keys().filter_map(|&group| self.problem.pod(group).owner()).collect();
