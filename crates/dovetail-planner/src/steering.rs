@@ -187,7 +187,11 @@ pub fn steer<'a>(
                 let admit = |pod| Step::Admit { pod: Arc::clone(pod), taint_value };
                 steps.extend(admitted.into_iter().map(admit));
                 if !outstanding {
-                    open(&mut updated);
+                    // Its own pods have come, so it opens well before its deadline in any case.
+                    let may_wait = !is_overdue(node, after(now, TIMINGS.binding));
+                    if !(may_wait && queue.would_intrude(booked)) {
+                        open(&mut updated);
+                    }
                 } else if has_backlog || booked.groups().any(|group| late_groups.contains(&group)) {
                     gate::prolong(&mut updated, now);
                 }

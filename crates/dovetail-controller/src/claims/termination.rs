@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dovetail_api::conditions::{DRAINED, INSTANCE_TERMINATING, REGISTERED, VOLUMES_DETACHED};
-use dovetail_api::{Conditioned, NodeClaim};
+use dovetail_api::{Conditioned, NodeClaim, labels};
 use dovetail_cloud::Provider;
 use dovetail_planner::cluster::PodRecord;
 use dovetail_planner::lifecycle;
@@ -61,7 +61,11 @@ async fn end_machine<P: Provider>(
     provider_id: &str,
 ) -> Result<bool, Failure> {
     let node = context.state().node_of(claim);
-    if let Some(node) = node.filter(|_| claim.is_true(REGISTERED))
+    // The node is registered first, so it can have pods although the claim does not say so yet.
+    let has_opened = |node: &Arc<Node>| {
+        claim.is_true(REGISTERED) || node.labels().contains_key(labels::REGISTERED)
+    };
+    if let Some(node) = node.filter(has_opened)
         && !claim.is_true(INSTANCE_TERMINATING)
     {
         close(&context.api, &node).await?;

@@ -94,7 +94,8 @@ impl World {
         let Some(node) = self.store.node_of(pod).filter(|_| is_workload).cloned() else {
             return Ok(());
         };
-        require!(node.exclusion.is_some(), "{} loses a pod while in load balancers", node.name);
+        let is_balanced = node.exclusion.is_none() && pod.started.is_some();
+        require!(!is_balanced, "{} loses a pod while in load balancers", node.name);
         let app = self.app(pod);
         if self.ledger.is_condemned(&node) {
             self.ledger.disturb(app.index);
@@ -231,6 +232,9 @@ impl World {
 
     /// A plan that nothing has disturbed keeps replicas apart, and uses more zones than one.
     pub fn audit_first_plan(&self) -> Result<(), String> {
+        let is_steered = self.scenario.steering && self.scenario.unmanaged.is_empty();
+        let is_preempted = self.ledger.tally.preemptions > 0 && !self.scenario.has_limits();
+        require!(!(is_steered && is_preempted), "the plan has a pod preempted");
         let hosts = self.hosts();
         let bought = hosts.iter().filter(|host| host.node.is_managed());
         let is_pinned = self.scenario.apps.iter().any(|app| app.storage().is_some());

@@ -193,6 +193,14 @@ impl Pods {
         self.by_workload.get(workload).into_iter().flat_map(|replicas| replicas.values())
     }
 
+    /// The node that runs every other bound replica of the pod's workload, if there is just one.
+    pub(crate) fn only_host_of_siblings(&self, pod: &PodRecord) -> Option<&str> {
+        let siblings = self.of_workload(pod.replica_of()?);
+        let siblings = siblings.filter(|it| it.name != pod.name && !it.is_terminating());
+        let mut hosts = siblings.filter_map(|it| it.node());
+        hosts.next().filter(|first| hosts.all(|host| host == *first))
+    }
+
     /// The pods that a move has taken from their ReplicaSets.
     pub(crate) fn released(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
         self.released.iter().filter_map(|name| self.get(name))

@@ -38,6 +38,18 @@ impl<'a> Destinations<'a> {
     /// Rules between pods were checked only for the `planned` node, so a pod that has any keeps to
     /// that node's zone, and away from its own kind.
     pub(super) fn find(&mut self, pod: &PodRecord, planned: Option<&str>) -> Option<&'a str> {
+        let (.., node) = self.best(pod, planned)?;
+        self.take(node, pod).then_some(node)
+    }
+
+    /// As [`find`](Self::find), but only on a node that will stay and runs none of its own kind.
+    pub(super) fn find_apart(&mut self, pod: &PodRecord, planned: &str) -> Option<&'a str> {
+        let (is_shared, has_drifted, node) = self.best(pod, Some(planned))?;
+        (!is_shared && !has_drifted && self.take(node, pod)).then_some(node)
+    }
+
+    /// Whether the node runs the pod's own kind, whether it has drifted, and its name.
+    fn best(&mut self, pod: &PodRecord, planned: Option<&str>) -> Option<(bool, bool, &'a str)> {
         let cluster = self.cluster;
         let has_rules = pod.profile.selectors().next().is_some() || pod.profile.has_host_ports;
         let planned = planned.and_then(|node| cluster.machines.by_node_name(node));
@@ -60,7 +72,7 @@ impl<'a> Destinations<'a> {
             (is_allowed && room.fits(pod))
                 .then(|| (is_shared, has_drifted, room.free.get("cpu"), name))
         };
-        let (.., node) = cluster.machines.iter().filter(is_in_service).filter_map(rank).min()?;
-        self.take(node, pod).then_some(node)
+        let best = cluster.machines.iter().filter(is_in_service).filter_map(rank).min();
+        best.map(|(is_shared, has_drifted, _, node)| (is_shared, has_drifted, node))
     }
 }

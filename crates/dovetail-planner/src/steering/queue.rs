@@ -18,6 +18,8 @@ pub(super) struct Queue<'a> {
     refused: BTreeSet<Shape>,
     /// The turns of pods that are booked on some node and still to be bound.
     open_turns: Vec<(Shape, Turn)>,
+    /// One pod of each shape that is booked on a node that has yet to admit it.
+    outside: Vec<&'a Arc<PodRecord>>,
 }
 
 /// What a held node takes in now.
@@ -54,7 +56,34 @@ impl<'a> Queue<'a> {
             .filter(|(entry, _)| steerable.contains(&entry.shape))
             .filter_map(|(entry, _)| Some((entry.shape, entry.turn?)))
             .collect();
-        Self { cluster, free, admitted, refused, open_turns }
+        let mut queue = Self { cluster, free, admitted, refused, open_turns, outside: Vec::new() };
+        let is_coming = |booked: &&BookedClaim| match booked.gate() {
+            Some(Gate::Held(_)) => queue.could_fill(booked),
+            _ => booked.is_on_its_way(),
+        };
+        let entries = claims.iter().filter(is_coming).flat_map(|it| shortfall(it, cluster, &[]));
+        let shapes: BTreeSet<_> = entries.map(|(entry, _)| entry.shape).collect();
+        let first = |shape| queue.free.get(shape)?.front().copied();
+        queue.outside = shapes.difference(&queue.refused).filter_map(first).collect();
+        queue
+    }
+
+    /// Whether opening the node would let a pod that is planned elsewhere preempt one of its own,
+    /// or join all the other replicas of its workload.
+    pub(super) fn would_intrude(&self, booked: &BookedClaim) -> bool {
+        let Some(room) = booked.room(self.cluster) else { return false };
+        let lowest = booked.bound(self.cluster).map(|pod| pod.profile.base.priority()).min();
+        let present: BTreeSet<_> =
+            booked.bound(self.cluster).filter_map(|it| it.replica_of()).collect();
+        self.outside.iter().any(|pod| {
+            let outranks = lowest.is_some_and(|lowest| pod.profile.base.priority() > lowest);
+            let gathers = || {
+                pod.replica_of().is_some_and(|workload| present.contains(workload))
+                    && room.fits(pod)
+                    && self.cluster.pods.only_host_of_siblings(pod) == booked.node_name()
+            };
+            (outranks && room.suits(&pod.profile.base, &[])) || gathers()
+        })
     }
 
     pub(super) fn has_free(&self, shape: Shape) -> bool {

@@ -230,6 +230,31 @@ fn a_node_cordoned_only_for_its_daemons_opens_when_they_are_bound() {
 }
 
 #[test]
+fn a_node_stays_held_for_a_while_against_a_pod_that_would_preempt_or_join_its_only_sibling() {
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a"});
+    let replica = |name| {
+        let mut pod = pending(name, None);
+        pod.metadata.owner_references = Some(vec![object(owner.clone(), json!({}))]);
+        pod
+    };
+    let mut urgent = pending("b1", None);
+    urgent.spec.as_mut().unwrap().priority = Some(1000);
+    for (other, holds) in [(pending("b1", None), false), (urgent, true), (replica("a2"), true)] {
+        let booked = |pod| [json!({"shape": Shape::of(pod), "count": 1})];
+        let own = replica("a1");
+        let mut machines =
+            [Machine::held("x", &booked(&own)), Machine::cordoned("y", &[], &booked(&other))];
+        (machines[0].bound, machines[1].awaits_daemons) = (vec![own.clone()], true);
+        let opens_at = if holds { 90 } else { 1 };
+        let waiting = [other.clone()];
+        if holds {
+            assert_eq!(pass(&mut machines, &waiting, opens_at - 1), NOTHING);
+        }
+        assert_eq!(pass(&mut machines, &waiting, opens_at), ["Open"]);
+    }
+}
+
+#[test]
 fn the_oldest_pod_is_admitted_first() {
     let mut waiting = pods(&["a1", "a2", "a3"]);
     for (pod, created) in waiting.iter_mut().zip([-5, -90, -1]) {

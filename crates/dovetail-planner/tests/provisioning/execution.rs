@@ -74,6 +74,24 @@ fn successors_that_land_elsewhere_hold_nothing_up() {
 }
 
 #[test]
+fn the_last_replica_avoids_the_node_that_the_first_has_strayed_to() {
+    for strayed_to in ["x", "y"] {
+        let mut world = World::disrupting(json!({}));
+        world.run("old", "large", json!({}), json!({}));
+        for node in ["x", "y"] {
+            world.run(node, "medium", protected(), json!({}));
+            world.add(&replica(&format!("db-{node}"), "1", node, json!({})));
+        }
+        let mut rig = Rig::new(world, ["web-0", "web-1"].map(|it| deployed(it, "old", json!({}))));
+        rig.binds_to = Some(strayed_to);
+        rig.start().until("bind");
+        rig.binds_to = None;
+        rig.until("delete old");
+        assert_ne!(bindings(&rig)[0], bindings(&rig)[1]);
+    }
+}
+
+#[test]
 fn a_pod_that_levels_a_skewed_spread_goes_before_those_that_stay_in_their_zone() {
     let key = "topology.kubernetes.io/zone";
     let spread = json!({"spec": {"topologySpreadConstraints": spread(key, "web", json!({}))}});

@@ -157,6 +157,11 @@ impl Pod {
         &self.requests
     }
 
+    /// The pod's priority.
+    pub fn priority(&self) -> i32 {
+        self.priority
+    }
+
     /// Whether the pod has any spread, affinity or anti-affinity, preferred ones included.
     pub fn has_topology_rules(&self) -> bool {
         !(self.spreads.is_empty() && self.affinities.is_empty() && self.anti_affinities.is_empty())

@@ -211,6 +211,16 @@ impl Evictor {
             steps[at] =
                 steps[at].map(|step| Err(step.err().map_or(obstacle, |it| it.max(obstacle))));
         }
+        // Successors that have strayed can make the last one's planned node the only one they use.
+        for (row, step) in rows.iter_mut().zip(&*steps).filter(|_| is_settled) {
+            let is_next = row.successor == Successor::NotDue && matches!(step, Some(Ok(_)));
+            let shared = is_next.then(|| blockers.cluster.pods.only_host_of_siblings(&row.pod));
+            if let Some(node) = shared.flatten().filter(|node| row.to.as_deref() == Some(node))
+                && let Some(apart) = destinations.find_apart(&row.pod, node)
+            {
+                row.to = Some(apart.to_owned());
+            }
+        }
     }
 
     /// Holds back the pods that must wait for others, or for their node to leave load balancers.
