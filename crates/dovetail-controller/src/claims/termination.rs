@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dovetail_api::conditions::{DRAINED, INSTANCE_TERMINATING, REGISTERED, VOLUMES_DETACHED};
-use dovetail_api::{Conditioned, NodeClaim, labels};
+use dovetail_api::conditions::{DRAINED, INSTANCE_TERMINATING, VOLUMES_DETACHED};
+use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
 use dovetail_planner::cluster::PodRecord;
 use dovetail_planner::lifecycle;
@@ -60,12 +60,9 @@ async fn end_machine<P: Provider>(
     claim: &mut NodeClaim,
     provider_id: &str,
 ) -> Result<bool, Failure> {
+    // A node can have pods before the cache shows that it, or its claim, is registered.
     let node = context.state().node_of(claim);
-    // The node is registered first, so it can have pods although the claim does not say so yet.
-    let has_opened = |node: &Arc<Node>| {
-        claim.is_true(REGISTERED) || node.labels().contains_key(labels::REGISTERED)
-    };
-    if let Some(node) = node.filter(has_opened)
+    if let Some(node) = node
         && !claim.is_true(INSTANCE_TERMINATING)
     {
         close(&context.api, &node).await?;

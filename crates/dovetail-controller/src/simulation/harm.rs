@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::app::App;
+use super::app::{App, Rule};
 use super::cloud::cents_an_hour;
 use super::invariants::require;
 use super::scenario::WORK_GRACE_SECONDS;
@@ -237,7 +237,11 @@ impl World {
         require!(!(is_steered && is_preempted), "the plan has a pod preempted");
         let hosts = self.hosts();
         let bought = hosts.iter().filter(|host| host.node.is_managed());
-        let is_pinned = self.scenario.apps.iter().any(|app| app.storage().is_some());
+        // A volume has its zone, and the first pod of any spread goes to the first.
+        let pins = |app: &App| {
+            app.storage().is_some() || (app.rule, app.replicas) == (Some(Rule::ZoneSpread), 1)
+        };
+        let is_pinned = self.scenario.apps.iter().any(pins);
         let zones: BTreeSet<_> = bought.clone().map(|host| host.node.zone).collect();
         require!(is_pinned || zones.len() > 1 || bought.count() < 2, "the plan is all in one zone");
         for app in self.scenario.apps.iter().filter(|_| self.scenario.steering) {

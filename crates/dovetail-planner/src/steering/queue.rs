@@ -18,8 +18,8 @@ pub(super) struct Queue<'a> {
     refused: BTreeSet<Shape>,
     /// The turns of pods that are booked on some node and still to be bound.
     open_turns: Vec<(Shape, Turn)>,
-    /// One pod of each shape that is booked on a node that has yet to admit it.
-    outside: Vec<&'a Arc<PodRecord>>,
+    /// One pod of each shape that is booked on some node, and is not bound there yet.
+    outside: BTreeMap<Shape, &'a Arc<PodRecord>>,
 }
 
 /// What a held node takes in now.
@@ -56,7 +56,8 @@ impl<'a> Queue<'a> {
             .filter(|(entry, _)| steerable.contains(&entry.shape))
             .filter_map(|(entry, _)| Some((entry.shape, entry.turn?)))
             .collect();
-        let mut queue = Self { cluster, free, admitted, refused, open_turns, outside: Vec::new() };
+        let mut queue =
+            Self { cluster, free, admitted, refused, open_turns, outside: BTreeMap::new() };
         let is_coming = |booked: &&BookedClaim| match booked.gate() {
             Some(Gate::Held(_)) => queue.could_fill(booked),
             _ => booked.is_on_its_way(),
@@ -64,7 +65,9 @@ impl<'a> Queue<'a> {
         let entries = claims.iter().filter(is_coming).flat_map(|it| shortfall(it, cluster, &[]));
         let shapes: BTreeSet<_> = entries.map(|(entry, _)| entry.shape).collect();
         let first = |shape| queue.free.get(shape)?.front().copied();
-        queue.outside = shapes.difference(&queue.refused).filter_map(first).collect();
+        let waiting = shapes.difference(&queue.refused).filter_map(first);
+        let unbound = waiting.chain(queue.admitted.values().flatten().copied());
+        queue.outside = unbound.map(|pod| (pod.shape, pod)).collect();
         queue
     }
 
@@ -75,7 +78,7 @@ impl<'a> Queue<'a> {
         let lowest = booked.bound(self.cluster).map(|pod| pod.profile.base.priority()).min();
         let present: BTreeSet<_> =
             booked.bound(self.cluster).filter_map(|it| it.replica_of()).collect();
-        self.outside.iter().any(|pod| {
+        self.outside.values().any(|pod| {
             let outranks = lowest.is_some_and(|lowest| pod.profile.base.priority() > lowest);
             let gathers = || {
                 pod.replica_of().is_some_and(|workload| present.contains(workload))
