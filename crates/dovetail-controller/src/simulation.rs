@@ -30,9 +30,12 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use fastrand::Rng;
+
 use self::history::Outcome;
 use self::ledger::Tally;
 use self::planted::Planted;
+use self::scenario::Scenario;
 
 const USUAL_SEEDS: Range<u64> = 0..200;
 
@@ -92,7 +95,9 @@ fn a_seed_decides_its_history() {
 }
 
 fn assert_caught(planted: Planted, symptom: &str) {
-    let mut violations = (0..500).filter_map(|seed| play(seed, Some(planted)).violation);
+    let is_small = |seed: &u64| Scenario::draw(&mut Rng::with_seed(*seed)).apps.len() <= 4;
+    let mut violations =
+        (0..1000).filter(is_small).filter_map(|seed| play(seed, Some(planted)).violation);
     assert!(violations.any(|violation| violation.contains(symptom)), "{planted:?} went unseen");
 }
 

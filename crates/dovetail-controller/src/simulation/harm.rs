@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::app::{App, Rule};
+use super::app::{App, Kind, Rule};
 use super::cloud::cents_an_hour;
 use super::invariants::require;
 use super::scenario::WORK_GRACE_SECONDS;
@@ -30,7 +30,7 @@ impl World {
     }
 
     /// Nodes in service stay open.
-    pub fn audit_node_edit(&self, edited: &Value) -> Result<(), String> {
+    pub fn audit_node_edit(&mut self, edited: &Value) -> Result<(), String> {
         let (old, new) = (&self.store.nodes[name(edited)], Node::read(edited));
         let name = &new.name;
         require!(old.is_managed(), "{name} is marked, and is not the controller's");
@@ -40,6 +40,9 @@ impl World {
                 || self.is_going(&new),
             "{name} loses the label that a user gave it"
         );
+        if new.is_retiring() && !old.is_retiring() {
+            self.ledger.retiring_since.insert(name.clone(), this_second());
+        }
         let is_closed = new.taints.iter().any(|taint| taint.closes && !old.taints.contains(taint));
         if !is_closed || !self.ledger.served.contains(name) || self.is_going(&new) {
             return Ok(());
@@ -107,10 +110,13 @@ impl World {
             return self.audit_work(pod, &app, &node);
         }
         self.ledger.accounts[app.index].was_apart |= self.nodes_of(&app).len() > 1;
-        // A pool's grace period ends the wait for a budget that never opens.
-        let is_overruled = self.scenario.termination_grace.is_some()
-            && self.drifted_at(&node).is_some()
-            && self.ledger.blocked.contains(&pod.serial);
+        // A pool's grace period ends the wait of a drifted node, for a budget or for readiness.
+        let is_overruled = self.scenario.termination_grace.is_some_and(|grace| {
+            let since = self.ledger.retiring_since.get(&node.name);
+            let is_overdue = since.is_some_and(|since| this_second() >= since + grace);
+            let is_stuck = is_overdue || self.ledger.blocked.contains(&pod.serial);
+            is_stuck && node.is_deleted && self.drifted_at(&node).is_some()
+        });
         if pod.is_ready && !is_overruled {
             self.audit_availability(pod, &app, &node)
         } else {
@@ -232,7 +238,11 @@ impl World {
 
     /// A plan that nothing has disturbed keeps replicas apart, and uses more zones than one.
     pub fn audit_first_plan(&self) -> Result<(), String> {
-        let is_steered = self.scenario.steering && self.scenario.unmanaged.is_empty();
+        // The later pods of an ordered StatefulSet are in no plan.
+        let is_ordered = |app: &App| app.kind == Kind::StatefulSet { is_ordered: true };
+        let is_steered = self.scenario.steering
+            && self.scenario.unmanaged.is_empty()
+            && !self.scenario.apps.iter().any(is_ordered);
         let is_preempted = self.ledger.tally.preemptions > 0 && !self.scenario.has_limits();
         require!(!(is_steered && is_preempted), "the plan has a pod preempted");
         let hosts = self.hosts();

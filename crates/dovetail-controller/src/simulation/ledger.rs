@@ -23,6 +23,8 @@ pub(super) struct Ledger {
     pub served: BTreeSet<String>,
     /// The claims whose move was called off when their replacement already ran a workload.
     pub kept: BTreeSet<String>,
+    /// When each node last began to retire.
+    pub retiring_since: BTreeMap<String, i64>,
     /// The pods whose budget has refused an eviction.
     pub blocked: BTreeSet<usize>,
     /// The machines that died or that a user deleted. Their pods go on nobody's account.
