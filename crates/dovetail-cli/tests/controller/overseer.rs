@@ -51,7 +51,7 @@ impl Overseer {
 
         let is_final = |claim: &NodeClaim| {
             let reason = claim.condition(BLOCKED_CONDITION).map(|blocked| blocked.reason.as_str());
-            matches!(reason, Some("NoSaving" | "JustFilled"))
+            matches!(reason, Some("NoSaving" | "JustFilled" | "ReplicasTogether"))
         };
         let is_marked = |node: &Node| lifecycle::is_disrupted(node) || steering::is_closed(node);
         Ok((claims.iter().all(is_final) && !nodes.iter().any(is_marked)).then_some(claims))
