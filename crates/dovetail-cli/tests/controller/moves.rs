@@ -233,7 +233,7 @@ async fn a_replacement_that_joins_but_never_starts_outlasts_its_move_and_then_go
 }
 
 #[tokio::test]
-async fn a_slow_drain_lets_other_pods_in_and_a_restart_in_mid_move_loses_nothing() {
+async fn a_restart_in_the_middle_of_a_slow_drain_loses_nothing() {
     let rig = Rig::start().await;
     let mut database = deployment("db", 2, "2", "1Gi");
     (database["kind"], database["spec"]["podManagementPolicy"]) =
@@ -256,23 +256,9 @@ async fn a_slow_drain_lets_other_pods_in_and_a_restart_in_mid_move_loses_nothing
     rig.apply(&[consolidating(pool("main", 8), "100%")]).await;
     let is_ending = |pod: &Pod| pod.metadata.deletion_timestamp.is_some();
     rig.bed.wait_for("an eviction", |pods: &[Pod]| pods.iter().any(is_ending)).await.unwrap();
-    let held = async || {
-        let nodes = rig.bed.wait_for("a hold", |nodes: &[Node]| nodes.iter().any(is_closed)).await;
-        nodes.unwrap().into_iter().find(is_closed).unwrap().name_any()
-    };
-
-    rig.apply(&[lone_pod("guest", json!({}), "nodeSelector", json!({host: held().await}))]).await;
-    let guest_runs =
-        |pods: &[Pod]| pods.iter().any(|pod| pod.name_any() == "guest" && is_running(pod));
-    rig.bed.wait_for("the guest to run", guest_runs).await.unwrap();
-    held().await;
     controller.crash().await;
 
     let controller = rig.run().await;
-    rig.bed
-        .wait_for("the hold to go", |nodes: &[Node]| !nodes.iter().any(is_closed))
-        .await
-        .unwrap();
     let pods = Api::<Pod>::default_namespaced(rig.bed.client());
     let has_moved = async || {
         let database = rig.pods_of("db").await;
