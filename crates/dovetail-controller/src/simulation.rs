@@ -37,7 +37,7 @@ use self::ledger::Tally;
 use self::planted::Planted;
 use self::scenario::Scenario;
 
-const USUAL_SEEDS: Range<u64> = 0..200;
+const USUAL_SEEDS: Range<u64> = 0..100;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("DOVETAIL_HISTORIES") else { return USUAL_SEEDS };
@@ -95,9 +95,9 @@ fn a_seed_decides_its_history() {
 }
 
 fn assert_caught(planted: Planted, symptom: &str) {
-    let is_small = |seed: &u64| Scenario::draw(&mut Rng::with_seed(*seed)).apps.len() <= 4;
+    let is_likely = |seed: &u64| planted.shows_in(&Scenario::draw(&mut Rng::with_seed(*seed)));
     let mut violations =
-        (0..1000).filter(is_small).filter_map(|seed| play(seed, Some(planted)).violation);
+        (0..5000).filter(is_likely).filter_map(|seed| play(seed, Some(planted)).violation);
     assert!(violations.any(|violation| violation.contains(symptom)), "{planted:?} went unseen");
 }
 

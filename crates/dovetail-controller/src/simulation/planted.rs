@@ -3,7 +3,8 @@
 use dovetail_api::labels;
 use serde_json::Value;
 
-use super::app::TEMPLATE_HASH;
+use super::app::{App, Kind, TEMPLATE_HASH};
+use super::scenario::Scenario;
 use super::store::{NODES, PODS, is_deleted};
 use crate::Settings;
 
@@ -43,6 +44,27 @@ impl Planted {
             Self::IgnoresWork => settings.safety.protect_work = false,
             _ => {}
         }
+    }
+
+    /// Whether a scenario is quick to play, and likely to show the fault.
+    pub fn shows_in(self, scenario: &Scenario) -> bool {
+        let has = |holds: fn(&App) -> bool| {
+            scenario.starts_calm && !scenario.has_limits() && scenario.apps.iter().any(holds)
+        };
+        let is_likely = match self {
+            Self::SeesNoSiblings => {
+                has(|app| app.can_double() && app.replicas == 2 && app.rule.is_none())
+            }
+            Self::IgnoresReadiness => has(|app| app.is_service() && app.replicas > 2),
+            Self::NeverSurges | Self::KeepsReleasedPods => {
+                has(|app| app.can_double() && app.replicas <= 2 && app.startup >= 20)
+            }
+            Self::IgnoresWork => {
+                has(|app| app.kind == Kind::Job { seconds: 3600 } && app.replicas > 0)
+            }
+            _ => true,
+        };
+        is_likely && scenario.apps.len() <= 4
     }
 
     /// Changes one of the controller's edits on its way to the store.
