@@ -80,7 +80,7 @@ async fn main() -> Result<()> {
     let (catalog, path) = (manifests::catalog(), bed.folder().join("catalog.json"));
     std::fs::write(&path, &catalog)?;
     let catalog = Catalog::from_json(&catalog)?;
-    let cloud = SimProvider::builder(catalog.clone()).start(kubelets.client()).await?;
+    let _kubelets = SimProvider::builder(catalog).start(kubelets.client()).await?;
     let mut command = replica::command_of(&options.dovetail, &identity, &kubelets);
     command.arg("--sim-kubelets=false").arg("--catalog").arg(path);
     let mut controller = Process::spawn(&command, &options.log)?;
@@ -127,7 +127,6 @@ async fn main() -> Result<()> {
     let has_failed = |job: &&Job| job.status.as_ref().is_some_and(|it| it.failed > Some(0));
     let failed_jobs = bed.list::<Job>().await?.iter().filter(has_failed).count();
     println!("Churn: {done:?}, and one drift");
-    println!("Nodes launched: {}", cloud.launches().len());
     println!("Nodes left: {}, of which {} have drifted", claims.len(), outdated(&claims));
     println!("Evictions: {}, of which {} came twice", harm.evicted.len(), harm.evicted_twice);
     println!("Deployments of several replicas on one node: {:?}", on_one_node(&pods));

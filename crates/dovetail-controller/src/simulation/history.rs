@@ -26,6 +26,8 @@ const STORM: Duration = Duration::from_mins(2);
 const REST: Duration = Duration::from_secs(40);
 /// Longer than a registration's timeout and the drain that follows it.
 const PATIENCE: Duration = Duration::from_mins(25);
+/// Moves take a few pods at a time, so a large fleet that has drifted takes longer.
+const PATIENCE_PER_POD: Duration = Duration::from_secs(15);
 const LEASE: &str = "leader";
 /// The watches that tell the controller how a workload is doing.
 const WORKLOAD_WATCHES: [&str; 3] = [PODS, "deployments", "statefulsets"];
@@ -103,13 +105,19 @@ impl History {
                     Some(storm) => match self.world.check_rest() {
                         Ok(()) if now >= last_unrest + REST => return Ok(()),
                         Ok(()) => {}
-                        Err(unrest) if now >= storm + STORM + PATIENCE => return Err(unrest),
+                        Err(unrest) if now >= storm + STORM + self.patience() => {
+                            return Err(unrest);
+                        }
                         Err(_) => last_unrest = now,
                     },
                 }
             }
             self.deliver(now);
         }
+    }
+
+    fn patience(&self) -> Duration {
+        PATIENCE + PATIENCE_PER_POD * self.world.ledger.tally.most_pods as u32
     }
 
     fn has_placed_all(&self) -> bool {

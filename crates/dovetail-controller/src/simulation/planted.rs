@@ -56,8 +56,11 @@ impl Planted {
                 has(|app| app.can_double() && app.replicas == 2 && app.rule.is_none())
             }
             Self::IgnoresReadiness => has(|app| app.is_service() && app.replicas > 2),
-            Self::NeverSurges | Self::KeepsReleasedPods => {
-                has(|app| app.can_double() && app.replicas <= 2 && app.startup >= 20)
+            Self::NeverSurges => has(|app| app.can_double() && app.replicas <= 2),
+            // It takes a crash in mid-surge.
+            Self::KeepsReleasedPods => {
+                scenario.fault_rate > 0.1
+                    && has(|app| app.can_double() && app.replicas <= 2 && app.startup > 20)
             }
             Self::IgnoresWork => {
                 has(|app| app.kind == Kind::Job { seconds: 3600 } && app.replicas > 0)
