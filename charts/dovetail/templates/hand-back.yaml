@@ -1,4 +1,4 @@
-{{- if and .Values.handBack.enabled (not .Values.settings.shadow) }}
+{{- if and (dig "enabled" true (.Values.handBack | default dict)) (not .Values.settings.shadow) }}
 {{- /*
 Helm may remove the controller's role before the controller has lifted its marks. This runs after
 that role is gone, so that nothing marks a node again, and brings an account of its own.

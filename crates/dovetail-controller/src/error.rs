@@ -66,6 +66,11 @@ impl Failure {
         is_refusal.then_some(&status.message)
     }
 
+    /// A refusal that asking again would not change, unlike that of a webhook which is down.
+    pub(crate) fn denial(&self) -> Option<&str> {
+        self.refusal().filter(|message| !message.contains("failed calling webhook"))
+    }
+
     /// Whether the object has changed or gone since it was read, which is routine.
     pub(crate) fn is_stale(&self) -> bool {
         matches!(self.code(), Some(404 | 409))
@@ -78,5 +83,21 @@ pub(crate) fn report(doing: &str, result: Result<(), Failure>) {
         Ok(()) => {}
         Err(error) if error.is_stale() => tracing::debug!(%error, "stale read while {doing}"),
         Err(error) => tracing::warn!(%error, "failed while {doing}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_that_could_not_be_called_has_denied_nothing() {
+        let is_denial = |message: &str| {
+            let status = serde_json::json!({"code": 500, "message": message});
+            let error = kube::Error::Api(serde_json::from_value(status).unwrap());
+            Failure::Api(error).denial().is_some()
+        };
+        assert!(is_denial(r#"admission webhook "guard" denied the request"#));
+        assert!(!is_denial(r#"failed calling webhook "guard": context deadline exceeded"#));
     }
 }

@@ -72,7 +72,7 @@ pub(crate) fn cordon_if_needed<P: Provider>(
     }
 }
 
-/// Whether a node is a replacement that stays cordoned for its move's pods.
+/// Whether a node is a replacement that stays closed for its move's pods.
 fn awaits_move(node: &Node, state: &State) -> bool {
     let claims = state.claims.of_machine(lifecycle::provider_id(node));
     claims.iter().any(|claim| state.moves.keeps_closed(&claim.name_any()))
@@ -96,6 +96,7 @@ impl Bindings {
             self.0.insert(claim.name_any(), (pods, grew));
             let mut booked = BookedClaim::of(claim)?;
             (booked.node, booked.last_binding) = (node.as_deref(), grew);
+            booked.awaits_move = state.moves.keeps_closed(&claim.name_any());
             Some(booked)
         };
         booked.iter().filter_map(observe).collect()

@@ -175,20 +175,15 @@ impl Disruptor {
         let assessment = keeping(&[]);
 
         // An empty node is not removed if the next move can use it in place of buying its like.
-        let reusable_nodes =
-            assessment.next_move().map(|next| emptiness::reusable_nodes(&eligible, next));
-        let Some(reusable_nodes) =
-            reusable_nodes.filter(|reusable_nodes| !reusable_nodes.is_empty())
-        else {
-            return assessment;
-        };
-        let thriftier = keeping(&reusable_nodes);
+        let reusable = assessment.next_move().map(|it| emptiness::reusable_nodes(&eligible, it));
+        let Some(reusable) = reusable.filter(|nodes| !nodes.is_empty()) else { return assessment };
+        let thriftier = keeping(&reusable);
         let is_filled = |&at: &usize| {
             let node = Destination::Node(eligible[at].machine.name().to_owned());
             thriftier
                 .next_move()
                 .is_some_and(|next| next.transfers.iter().any(|one| one.to == node))
         };
-        if reusable_nodes.iter().all(is_filled) { thriftier } else { assessment }
+        if reusable.iter().all(is_filled) { thriftier } else { assessment }
     }
 }

@@ -42,6 +42,8 @@ pub struct BookedClaim<'a> {
     pub node: Option<&'a Node>,
     /// When a pod was last seen to be bound there.
     pub last_binding: Option<Timestamp>,
+    /// Whether it is a replacement, and stays closed for the pods of its move.
+    pub awaits_move: bool,
 }
 
 /// One thing to do.
@@ -80,7 +82,7 @@ impl<'a> BookedClaim<'a> {
     /// `None` if the claim has no booking, or is being deleted.
     pub fn of(claim: &'a NodeClaim) -> Option<Self> {
         let booking = Booking::of(claim).filter(|_| claim.metadata.deletion_timestamp.is_none())?;
-        Some(Self { claim, booking, node: None, last_binding: None })
+        Some(Self { claim, booking, node: None, last_binding: None, awaits_move: false })
     }
 
     /// Whether opening the node at once could take its daemons' room, or spoil the plan.
@@ -175,7 +177,7 @@ pub fn steer<'a>(
                 let gives_up = |at| now >= after(at, TIMINGS.daemons) && !has_backlog;
                 if booked.awaits_daemons(cluster) && !initialized.is_some_and(gives_up) {
                     continue;
-                } else if !booked.needs_hold(cluster) {
+                } else if !booked.needs_hold(cluster) && !booked.awaits_move {
                     open(&mut updated);
                 } else if initialized.is_some() {
                     open(&mut updated);
@@ -186,7 +188,9 @@ pub fn steer<'a>(
                 let Intake { admitted, outstanding } = queue.admit(booked, taint_value);
                 let admit = |pod| Step::Admit { pod: Arc::clone(pod), taint_value };
                 steps.extend(admitted.into_iter().map(admit));
-                if !outstanding {
+                if !outstanding && booked.awaits_move && !queue.could_fill(booked) {
+                    steps.extend(settle(booked, node, cluster, &queue, now));
+                } else if !outstanding {
                     // Its own pods have come, so it opens well before its deadline in any case.
                     let may_wait = !is_overdue(node, after(now, TIMINGS.binding));
                     if !(may_wait && queue.would_intrude(booked)) {

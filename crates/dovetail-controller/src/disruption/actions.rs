@@ -154,7 +154,7 @@ async fn release<P: Provider>(context: &Context<P>, pod: &PodRecord) -> Reply {
         context.events.normal(about_pod(pod), "Surging", message);
         return Reply::Granted;
     };
-    let Some(refusal) = error.refusal() else {
+    let Some(refusal) = error.denial() else {
         report("releasing a pod", Err(error));
         return Reply::Unknown;
     };
@@ -187,7 +187,15 @@ async fn delete_claim<P: Provider>(
         let message = format!("disrupting the node: {}", retired.cause.name());
         context.events.normal(object, "DisruptionTerminating", message);
     }
-    let deleted = abandon(context, &claim, &explanation(retired, saving)).await;
+    let why = explanation(retired, saving);
+    // A pod that tolerates the node's taint is never evicted, so nothing else says why it ended.
+    let left: Vec<_> = context.state().cluster.pods_on(&retired.node).cloned().collect();
+    for pod in left.iter().filter(|pod| pod.is_workload()) {
+        tracing::info!(pod = %pod.name(), node = retired.node, why, "the pod ends with its node");
+        let message = format!("its node {} is being deleted: {why}", retired.node);
+        context.events.normal(about_pod(pod), "DisruptionTerminating", message);
+    }
+    let deleted = abandon(context, &claim, &why).await;
     // The reply may have been lost, so no node returns to service before the cache has caught up.
     context.ledger.lock().await.expect_changes();
     deleted?;

@@ -55,6 +55,11 @@ impl Workload {
     pub fn kind(&self) -> &str {
         &self.0[2]
     }
+
+    /// Whether it is known to make a pod's successor while the pod is still shutting down.
+    pub(crate) fn replaces_at_once(&self) -> bool {
+        matches!(self.kind(), "Deployment" | "ReplicaSet" | "ReplicationController" | "Rollout")
+    }
 }
 
 impl fmt::Display for Workload {

@@ -4,7 +4,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::{Cluster, Machine, Owner, PodRecord, Workload};
+use crate::cluster::{Cluster, Machine, PodRecord, Workload};
 use crate::timings::TIMINGS;
 
 /// A move has at most one in this many of a workload's replicas unready, but may always have one.
@@ -67,8 +67,7 @@ impl Availability {
         let (ready, starting, broken) = Default::default();
         let mut counts = Self { replicas: awaited, ready, starting, broken, presumed_ready, now };
         for pod in pods.filter(|pod| !pod.eviction.is_released) {
-            counts.replicas +=
-                usize::from(!pod.is_terminating() || pod.owner == Owner::StatefulSet);
+            counts.replicas += usize::from(!(pod.is_terminating() && workload.replaces_at_once()));
             let machine = pod.node().and_then(|node| cluster.machines.by_node_name(node));
             if pod.is_terminating() || machine.is_some_and(Machine::is_deleted) {
                 continue;

@@ -62,16 +62,23 @@ impl<'a> Blockers<'a> {
         cause: Cause,
     ) -> Clearance {
         // A node that must go does not wait for pods that were broken before it had to.
-        let excused_before = (!cause.is_saving()).then(|| {
-            let machine = pod.node().and_then(|node| self.cluster.machines.by_node_name(node));
-            let status = machine.and_then(|machine| machine.claim).map(|claim| &claim.disruption);
-            status.and_then(|status| status.drifted_since.or(status.expires)).unwrap_or(self.now)
-        });
+        let status = || Some(&self.cluster.machines.by_node_name(pod.node()?)?.claim?.disruption);
+        let excused_before = match cause {
+            Cause::Drifted => status().and_then(|status| status.drifted_since),
+            Cause::Expired => status().and_then(|status| status.expires),
+            _ => None,
+        };
         match availability.clearance(pod, excused_before) {
             Clearance::Wait if !self.safety.wait_for_ready => Clearance::Evict,
             Clearance::Interrupt if self.can_surge(pod) => Clearance::Surge,
             clearance => clearance,
         }
+    }
+
+    /// Whether the pod would end with its node, and its workload must spare all such pods at once.
+    /// Where a node must go and no budget objects, it is enough that each could be spared alone.
+    pub(super) fn ends_with_others(&mut self, pod: &'a PodRecord, cause: Cause) -> bool {
+        pod.eviction.follows_node && (cause.is_saving() || !self.budgets_of(pod).is_empty())
     }
 
     pub(super) fn can_surge(&self, pod: &PodRecord) -> bool {
@@ -154,7 +161,7 @@ impl<'a> Blockers<'a> {
         let mut ending = FxHashMap::<&Workload, Availability>::default();
         most_lasting(pods.filter_map(|pod| {
             let clearance = match pod.replica_of().zip(self.availability(pod)) {
-                Some((workload, forecast)) if pod.eviction.follows_node && cause.is_saving() => {
+                Some((workload, forecast)) if self.ends_with_others(pod, cause) => {
                     let left = ending.entry(workload).or_insert(forecast);
                     let clearance = self.clearance(pod, left, cause);
                     left.lose(pod);

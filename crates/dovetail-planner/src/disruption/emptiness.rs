@@ -81,7 +81,7 @@ pub(super) fn removals(candidates: &[Candidate<'_>]) -> Vec<Move> {
 
 /// The empty candidates that a move would buy again, by position.
 pub(super) fn reusable_nodes(candidates: &[Candidate<'_>], next: &Move) -> Vec<usize> {
-    let mut reusable_nodes = Vec::new();
+    let mut found = Vec::new();
     for replacement in &next.replacements {
         let is_reusable = |&at: &usize| {
             let candidate = &candidates[at];
@@ -90,9 +90,9 @@ pub(super) fn reusable_nodes(candidates: &[Candidate<'_>], next: &Move) -> Vec<u
                 && candidate.must_replace.is_none()
                 && candidate.pool == replacement.pool
                 && candidate.machine.instance_type() == Some(&replacement.instance_type)
-                && !reusable_nodes.contains(&at)
+                && !found.contains(&at)
         };
-        reusable_nodes.extend((0..candidates.len()).find(is_reusable));
+        found.extend((0..candidates.len()).find(is_reusable));
     }
-    reusable_nodes
+    found
 }

@@ -144,7 +144,7 @@ impl MoveExecutor {
     pub fn is_busy(&self, now: Timestamp) -> bool {
         let is_active = |execution: &Execution| match execution.phase {
             Phase::AwaitingReady { since, .. } => now < after(since, TIMINGS.stall),
-            Phase::Evicting => !self.evictor.only_awaits_work(execution.id),
+            Phase::Evicting => !self.evictor.is_parked(execution.id),
             Phase::RollingBack { .. } => false,
             _ => true,
         };

@@ -81,8 +81,13 @@ impl Marks {
             let is_stale = is_stale || node.avoided != self.avoided.contains(&*node.name);
             is_stale.then(|| Correction::Node(node.name.to_string()))
         };
+        // One whose node is deleted is about to be drained. Its ReplicaSet would delete its successor.
+        let is_going = |pod: &PodRecord| {
+            let machine = pod.node().and_then(|node| cluster.machines.by_node_name(node));
+            pod.is_terminating() || machine.is_some_and(Machine::is_deleted)
+        };
         let abandoned = (cluster.pods.released())
-            .filter(|pod| !pod.is_terminating() && !self.released.contains(&pod.name))
+            .filter(|pod| !is_going(pod) && !self.released.contains(&pod.name))
             .map(|pod| Correction::Restore(Arc::clone(pod)));
         abandoned.chain(cluster.machines.iter().filter_map(of_machine)).collect()
     }

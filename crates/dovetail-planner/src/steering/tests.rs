@@ -39,6 +39,7 @@ struct Machine {
     bound: Vec<Pod>,
     awaits_daemons: bool,
     last_binding: Option<Timestamp>,
+    awaits_move: bool,
 }
 
 impl Machine {
@@ -51,6 +52,7 @@ impl Machine {
             bound: Vec::new(),
             awaits_daemons: false,
             last_binding: None,
+            awaits_move: false,
         }
     }
 
@@ -68,7 +70,12 @@ impl Machine {
 
     fn booked(&self) -> BookedClaim<'_> {
         let (node, last_binding) = (Some(&self.node), self.last_binding);
-        BookedClaim { node, last_binding, ..BookedClaim::of(&self.claim).unwrap() }
+        BookedClaim {
+            node,
+            last_binding,
+            awaits_move: self.awaits_move,
+            ..BookedClaim::of(&self.claim).unwrap()
+        }
     }
 }
 
@@ -252,6 +259,16 @@ fn a_node_stays_held_for_a_while_against_a_pod_that_would_preempt_or_join_its_on
         }
         assert_eq!(pass(&mut machines, &waiting, opens_at), ["Open"]);
     }
+}
+
+#[test]
+fn a_replacement_takes_its_booked_pods_and_stays_closed_for_its_move() {
+    let mut machines = [Machine::cordoned("x", INITIALIZED_CLAIM, &[entry("a", 1, None)])];
+    machines[0].awaits_move = true;
+    assert_eq!(pass(&mut machines, &pods(&["a1"]), 1), [r#"Held("x")"#]);
+    assert_eq!(pass(&mut machines, &pods(&["a1"]), 2), ["a1 to x"]);
+    machines[0].bound = pods(&["a1"]);
+    assert_eq!(pass(&mut machines, &[], 3), ["settle: 1 placed, 0 stranded"]);
 }
 
 #[test]

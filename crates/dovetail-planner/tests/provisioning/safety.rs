@@ -129,6 +129,46 @@ fn replicas_that_would_all_end_with_their_node_keep_it() {
 }
 
 #[test]
+fn drift_does_not_end_replicas_together_past_their_budget() {
+    let mut rig = fleet(3, json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    rig.world.run("old", "large", json!({}), drifted(json!({})));
+    assert_eq!(verdict(&rig), "Drifted old ->");
+    rig.world.add(&budget("web", "web", 1));
+    assert_eq!(verdict(&rig), "old stays: TooFewReady");
+}
+
+#[test]
+fn an_operators_pod_is_missed_while_it_shuts_down() {
+    let owned =
+        json!({"metadata": {"ownerReferences": owned_by("example.com/v1", "Cluster", "db")}});
+    let mut rig = fleet(0, json!({}));
+    rig.put(replica("db-0", "1", "old", owned.clone()));
+    rig.put(replica("db-1", "1", "x", owned.clone()));
+    assert_eq!(verdict(&rig), "Underutilized old ->");
+    let ending = object(owned, json!({"metadata": {"deletionTimestamp": at(30)}}));
+    rig.put(replica("db-2", "1", "x", ending));
+    assert_eq!(verdict(&rig), "old stays: TooFewReady");
+}
+
+#[test]
+fn a_drifted_node_that_waits_for_its_deadline_holds_up_no_other_move() {
+    let mut rig = fleet(3, json!({}));
+    rig.world.run("old", "large", json!({}), drifted(json!({"terminationGracePeriod": "48h"})));
+    rig.start_up = 100_000;
+    rig.start().run(700);
+    assert_eq!((rig.times("evict").len(), rig.executor.is_busy(at(rig.now))), (1, false));
+}
+
+#[test]
+fn a_released_pod_is_not_given_back_when_its_node_is_deleted() {
+    let mut rig = fleet(1, json!({}));
+    rig.start().until("release web-0");
+    let deleted = json!({"metadata": {"deletionTimestamp": at(rig.now)}});
+    rig.world.run("old", "large", deleted.clone(), deleted);
+    assert!(rig.run(60).times("restore").is_empty());
+}
+
+#[test]
 fn a_lone_replicas_successor_starts_first_even_under_min_available_one() {
     let mut rig = fleet(1, json!({}));
     let healthy = |allowed| -> PodDisruptionBudget {

@@ -28,7 +28,8 @@ pub(super) struct Drain {
     pub last_progress: Timestamp,
     /// Since when one of its pods has had no room to go to.
     short_since: Option<Timestamp>,
-    pub only_awaits_work: bool,
+    /// Whether it only waits for work to finish or for its deadline, so that other moves may start.
+    pub is_parked: bool,
     /// Since when it has been out of load balancers.
     excluded_since: Option<Timestamp>,
 }
@@ -94,7 +95,7 @@ impl Drain {
             may_strand: pool.is_some_and(|pool| pool.is_static()),
             last_progress: now,
             short_since: None,
-            only_awaits_work: false,
+            is_parked: false,
             excluded_since: None,
         }
     }
@@ -169,9 +170,9 @@ impl Drain {
         self.short_since = (worst == Obstacle::Room).then(|| self.short_since.unwrap_or(now));
         let deadline = grace_period(machine).filter(|_| !self.retired.cause.is_saving());
         let is_only_blocked = worst <= Obstacle::Refusal;
-        self.only_awaits_work =
+        self.is_parked =
             has_work && is_only_blocked && (worst == Obstacle::Work || deadline.is_some());
-        if self.only_awaits_work {
+        if self.is_parked {
             self.last_progress = now;
             return None;
         }
@@ -194,7 +195,10 @@ impl Drain {
         // The drain of a deleted claim goes on asking, and ends at its deadline.
         match deadline.filter(|_| worst != Obstacle::Room) {
             Some(_) if is_only_blocked => Some(End::Vacated),
-            Some(limit) => (now >= after(self.since, limit)).then_some(End::Vacated),
+            Some(limit) => {
+                self.is_parked = true;
+                (now >= after(self.since, limit)).then_some(End::Vacated)
+            }
             None => Some(End::Kept(format!("pod {pod} {why}"))),
         }
     }

@@ -74,9 +74,9 @@ impl Evictor {
         self.table.rows.is_empty() && self.turns.is_idle()
     }
 
-    pub(super) fn only_awaits_work(&self, id: MoveId) -> bool {
+    pub(super) fn is_parked(&self, id: MoveId) -> bool {
         let mut own = self.drains.values().filter(|drain| drain.id == id).peekable();
-        own.peek().is_some() && own.all(|drain| drain.only_awaits_work)
+        own.peek().is_some() && own.all(|drain| drain.is_parked)
     }
 
     pub(super) fn observe(
@@ -347,7 +347,7 @@ impl Evictor {
                     let worst = (worst, &self.table.rows[at].pod.name);
                     let end =
                         drain.give_up(worst, has_work, awaiting.contains(&drain.id), machine, now);
-                    drain.only_awaits_work &= !is_moving;
+                    drain.is_parked &= !is_moving;
                     end
                 }
                 None => (!is_moving).then_some(End::Vacated),
@@ -367,8 +367,7 @@ impl Evictor {
         ends
     }
 
-    /// Of the rows that would all end with their node, one that its workload cannot spare. Where a
-    /// node must go, it is enough that each could be spared alone.
+    /// Of the rows that would all end with their node, one that its workload cannot spare.
     fn unspared(&self, node: &str, rows: &[usize], blockers: &mut Blockers<'_>) -> Option<usize> {
         let (cluster, drain) = (blockers.cluster, &self.drains[node]);
         let mut left = FxHashMap::<&Workload, Availability>::default();
@@ -380,7 +379,7 @@ impl Evictor {
             let count = || self.table.availability(workload, cluster, blockers.now);
             let left = left.entry(workload).or_insert_with(count);
             let must_wait = drain.step(row, pod, Some(left), blockers).is_err();
-            if drain.retired.cause.is_saving() {
+            if blockers.ends_with_others(pod, drain.retired.cause) {
                 left.lose(pod);
             }
             must_wait
