@@ -176,7 +176,9 @@ pub fn steer<'a>(
                 // A hold would shut a late daemon out, and an open node would give its room away.
                 let gives_up = |at| now >= after(at, TIMINGS.daemons) && !has_backlog;
                 if booked.awaits_daemons(cluster) && !initialized.is_some_and(gives_up) {
-                    continue;
+                    if has_backlog {
+                        gate::prolong(&mut updated, now);
+                    }
                 } else if !booked.needs_hold(cluster) && !booked.awaits_move {
                     open(&mut updated);
                 } else if initialized.is_some() {

@@ -272,6 +272,16 @@ fn a_replacement_takes_its_booked_pods_and_stays_closed_for_its_move() {
 }
 
 #[test]
+fn a_cordon_outlasts_its_deadline_while_a_busy_scheduler_owes_it_a_daemon() {
+    let mut machines = [Machine::cordoned("x", INITIALIZED_CLAIM, &[entry("a", 1, None)])];
+    machines[0].awaits_daemons = true;
+    for now in [280, 350] {
+        machines[0].last_binding = Some(at(now));
+        assert_eq!(pass(&mut machines, &pods(&["a1"]), now), ["Cordoned"]);
+    }
+}
+
+#[test]
 fn the_oldest_pod_is_admitted_first() {
     let mut waiting = pods(&["a1", "a2", "a3"]);
     for (pod, created) in waiting.iter_mut().zip([-5, -90, -1]) {
