@@ -252,7 +252,7 @@ impl World {
             app.storage().is_some() || (app.rule, app.replicas) == (Some(Rule::ZoneSpread), 1)
         };
         let is_pinned = self.scenario.apps.iter().any(pins);
-        let zones: BTreeSet<_> = bought.clone().map(|host| host.node.zone).collect();
+        let zones: BTreeSet<_> = hosts.iter().map(|host| host.node.zone).collect();
         require!(is_pinned || zones.len() > 1 || bought.count() < 2, "the plan is all in one zone");
         for app in self.scenario.apps.iter().filter(|_| self.scenario.steering) {
             let only = self.only_host(app, &hosts).filter(|(host, _)| host.node.is_managed());
