@@ -43,7 +43,9 @@ impl From<Failure> for MoveError {
 /// Returns the outcome, for the actions that have one.
 pub(super) async fn take<P: Provider>(context: &Context<P>, action: Action) -> Option<Outcome> {
     match action {
-        Action::SyncPods(id, nodes) => Some(Outcome::Synced(id, sync_pods(context, &nodes).await)),
+        Action::SyncPods(id, nodes) => {
+            Some(Outcome::Synced(id, sync_pods(context, &nodes).await.map_err(MoveError::from)))
+        }
         Action::Launch(id, plan, claims) => {
             Some(Outcome::Launched(id, launch(context, &plan, claims).await))
         }
@@ -83,14 +85,18 @@ pub(super) async fn take<P: Provider>(context: &Context<P>, action: Action) -> O
     }
 }
 
-async fn sync_pods<P: Provider>(context: &Context<P>, nodes: &[String]) -> Result<(), MoveError> {
+/// Waits until the cache shows every pod that is bound to these nodes now.
+pub(super) async fn sync_pods<P: Provider>(
+    context: &Context<P>,
+    nodes: &[String],
+) -> Result<(), Failure> {
     let api = &context.api;
     let newest_on = async |node: &String| {
         api.newest::<Pod>(&ListParams::default().fields(&format!("spec.nodeName={node}"))).await
     };
     let lists: Vec<_> = nodes.iter().map(&newest_on).collect();
     let newest = try_join_all(lists).await?.into_iter().max().unwrap_or(0);
-    if api.await_cache::<Pod>(newest).await { Ok(()) } else { Err(Failure::Timeout.into()) }
+    if api.await_cache::<Pod>(newest).await { Ok(()) } else { Err(Failure::Timeout) }
 }
 
 /// Announces the move, creates its replacements' claims, and returns their names.

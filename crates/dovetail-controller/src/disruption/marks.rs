@@ -14,6 +14,7 @@ use kube::api::{ListParams, PatchParams};
 use serde::Serialize;
 use tokio::time::sleep;
 
+use super::actions::sync_pods;
 use crate::api::{Api, Kind, version};
 use crate::claims::abandon;
 use crate::context::Context;
@@ -132,12 +133,22 @@ async fn roll_back<P: Provider>(
     let mut turn = launches::turn(context).await?;
     turn.expect_changes();
     let types = instance_types(context).await;
-    let (node, rollback) = {
+    let decide = || {
         let state = context.state();
         let stored = state.claims.get(claim).filter(|it| it.metadata.deletion_timestamp.is_none());
-        let Some(node) = stored.and_then(|claim| state.node_of(&claim)) else { return Ok(()) };
-        (node.name_any(), state.moves.rollback(claim, &state.cluster, &types, clock::now()))
+        let node = state.node_of(&*stored?)?;
+        Some((node.name_any(), state.moves.rollback(claim, &state.cluster, &types, clock::now())))
     };
+    // A replacement may only seem to be unused, while the cache lags.
+    if let Some((_, Rollback::DeleteReplacements(replacements))) = decide() {
+        let node_of = |name: &String| {
+            let state = context.state();
+            Some(state.node_of(&*state.claims.get(name)?)?.name_any())
+        };
+        let nodes: Vec<_> = replacements.iter().filter_map(node_of).collect();
+        sync_pods(context, &nodes).await?;
+    }
+    let Some((node, rollback)) = decide() else { return Ok(()) };
     match rollback {
         Rollback::KeepBoth(replacements) => {
             for replacement in replacements {

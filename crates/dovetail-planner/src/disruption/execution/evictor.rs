@@ -212,7 +212,7 @@ impl Evictor {
                 steps[at].map(|step| Err(step.err().map_or(obstacle, |it| it.max(obstacle))));
         }
         // Successors that have strayed can make the last one's planned node the only one they use.
-        for (row, step) in rows.iter_mut().zip(&*steps).filter(|_| is_settled) {
+        for (row, step) in rows.iter_mut().zip(&*steps) {
             let is_next = row.successor == Successor::NotDue && matches!(step, Some(Ok(_)));
             let shared = is_next.then(|| blockers.cluster.pods.only_host_of_siblings(&row.pod));
             if let Some(node) = shared.flatten().filter(|node| row.to.as_deref() == Some(node))
