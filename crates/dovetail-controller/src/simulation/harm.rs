@@ -13,7 +13,7 @@ use super::invariants::require;
 use super::scenario::WORK_GRACE_SECONDS;
 use super::scheduler::Host;
 use super::store::{CLAIMS, is_deleted, is_true, name, text, this_second};
-use super::views::{Node, Pod, cpus};
+use super::views::{Node, Pod, cpus, second};
 use super::world::World;
 
 /// The claims that a replacement stands for.
@@ -254,11 +254,15 @@ impl World {
         let is_pinned = self.scenario.apps.iter().any(pins);
         let zones: BTreeSet<_> = hosts.iter().map(|host| host.node.zone).collect();
         require!(is_pinned || zones.len() > 1 || bought.count() < 2, "the plan is all in one zone");
+        let bought_at =
+            |node: &Node| second(&self.store.claim_of(node)?["metadata"]["creationTimestamp"]);
+        let first_purchase = hosts.iter().filter_map(|host| bought_at(&host.node)).min();
         for app in self.scenario.apps.iter().filter(|_| self.scenario.steering) {
             let only = self.only_host(app, &hosts).filter(|(host, _)| host.node.is_managed());
             let Some((_, pod)) = only else { continue };
+            let mut planned = hosts.iter().filter(|host| bought_at(&host.node) <= first_purchase);
             require!(
-                !hosts.iter().any(|other| self.could_take(other, pod, &hosts)),
+                !planned.any(|other| self.could_take(other, pod, &hosts)),
                 "the plan puts the replicas of {} on one node",
                 app.name()
             );

@@ -139,8 +139,9 @@ fn drift_does_not_end_replicas_together_past_their_budget() {
 
 #[test]
 fn an_operators_pod_is_missed_while_it_shuts_down() {
-    let owned =
-        json!({"metadata": {"ownerReferences": owned_by("example.com/v1", "Cluster", "db")}});
+    let mut owners = owned_by("example.com/v1", "Cluster", "db");
+    owners[0]["controller"] = true.into();
+    let owned = json!({"metadata": {"ownerReferences": owners}});
     let mut rig = fleet(0, json!({}));
     rig.put(replica("db-0", "1", "old", owned.clone()));
     rig.put(replica("db-1", "1", "x", owned.clone()));
