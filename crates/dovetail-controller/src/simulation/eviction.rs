@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::app::{App, Budget, GRACE_SECONDS};
+use super::planted::Planted;
 use super::server::status;
 use super::store::{BUDGETS, this_second};
 use super::views::Pod;
@@ -55,6 +56,9 @@ impl World {
 
     pub fn evict(&mut self, name: &str) -> (u16, Value) {
         let pod = self.store.pods[name].clone();
+        if self.planted == Some(Planted::KeepsReleasedPods) && pod.revision.is_none() {
+            return status(429, "TooManyRequests");
+        }
         if this_second() < self.webhook_refuses_until {
             let code = [400, 403, 429, 500][self.dice.usize(..4)];
             return status(code, "admission webhook \"guard.example.com\" denied the request");

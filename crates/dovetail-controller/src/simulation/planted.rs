@@ -27,7 +27,7 @@ pub(super) enum Planted {
     IgnoresReadiness,
     /// It evicts a lone replica before its successor has started.
     NeverSurges,
-    /// It never gives a pod back to its ReplicaSet.
+    /// It neither evicts a released pod, nor gives it back to its ReplicaSet.
     KeepsReleasedPods,
     /// It moves Jobs like any other pod.
     IgnoresWork,
@@ -56,11 +56,8 @@ impl Planted {
                 has(|app| app.can_double() && app.replicas == 2 && app.rule.is_none())
             }
             Self::IgnoresReadiness => has(|app| app.is_service() && app.replicas > 2),
-            Self::NeverSurges => has(|app| app.can_double() && app.replicas <= 2),
-            // It takes a crash in mid-surge.
-            Self::KeepsReleasedPods => {
-                scenario.fault_rate > 0.1
-                    && has(|app| app.can_double() && app.replicas <= 2 && app.startup > 20)
+            Self::NeverSurges | Self::KeepsReleasedPods => {
+                has(|app| app.can_double() && app.replicas <= 2)
             }
             Self::IgnoresWork => {
                 has(|app| app.kind == Kind::Job { seconds: 3600 } && app.replicas > 0)
