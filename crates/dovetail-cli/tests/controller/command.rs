@@ -46,7 +46,9 @@ async fn the_command_runs_as_the_chart_sets_it_up_and_ends_cleanly_on_sigterm() 
         ("probes", "GET /healthz HTTP/1.1", "200"),
         ("probes", "GET /readyz?verbose HTTP/1.0", "200"),
         ("probes", "GET /metrics HTTP/1.1", "404"),
-        ("metrics", "POST /metrics HTTP/1.1", "400"),
+        ("probes", "HEAD /healthz HTTP/1.1", "200"),
+        ("metrics", "HEAD /metrics HTTP/1.1", "200"),
+        ("metrics", "POST /metrics HTTP/1.1", "405"),
         ("metrics", "nonsense", "400"),
     ] {
         let reply = replica.send(port, format!("{request}\r\n\r\n")).await.unwrap();
