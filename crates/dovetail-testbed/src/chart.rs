@@ -104,6 +104,15 @@ impl Testbed {
     }
 }
 
+/// The [`rights`] of the ClusterRole of this name among `objects`.
+pub fn granted_rights(objects: &[Value], role: &str) -> Result<Vec<String>, Error> {
+    let is_role = |one: &&Value| one["kind"] == "ClusterRole" && one["metadata"]["name"] == role;
+    let found = objects.iter().find(is_role).ok_or_else(|| Error::invalid(role, "no such role"))?;
+    let rules: Vec<PolicyRule> = serde_json::from_value(found["rules"].clone())
+        .map_err(|error| Error::invalid(role, error))?;
+    Ok(rights(&rules))
+}
+
 /// Each verb that `rules` allow on each resource, such as `list apps/daemonsets`, in order.
 pub fn rights(rules: &[PolicyRule]) -> Vec<String> {
     let mut rights = Vec::new();

@@ -35,7 +35,7 @@ pub mod wait;
 
 pub use audit::AuditedRequest;
 pub use bed::Testbed;
-pub use chart::{CHART, ON_LOOPBACK, render_chart, rights};
+pub use chart::{CHART, ON_LOOPBACK, granted_rights, render_chart, rights};
 pub use control_plane::FILTERING_SCHEDULER;
 pub use error::Error;
 pub use identity::{Identity, rule};

@@ -13,6 +13,8 @@ mod live;
 mod output;
 mod pages;
 mod replicas;
+#[cfg(feature = "aws")]
+mod role;
 mod savings;
 mod spellings;
 mod workloads;

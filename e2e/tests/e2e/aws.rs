@@ -1,0 +1,9 @@
+//! The `dovetail` binary, with the AWS stand-in.
+//!
+//! Every test fails on a call that the published role or the stock IAM policy refuses.
+
+mod commands;
+mod failures;
+mod lifecycle;
+mod rig;
+mod takeover;
