@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use dovetail_api::{NodeClaim, labels};
 use dovetail_cloud::Catalog;
-use dovetail_planner::provisioning::Booking;
+use dovetail_planner::annotations::Booking;
 use dovetail_testbed::Testbed;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use dovetail_api::taints;
-use dovetail_planner::lifecycle::is_disrupted;
+use dovetail_planner::nodeclaim::is_disrupted;
 use dovetail_planner::steering::is_closed;
 use dovetail_testbed::Testbed;
 use futures::{Stream, StreamExt, stream};

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use dovetail_api::conditions::{INITIALIZED, INSTANCE_TERMINATING};
 use dovetail_api::{Conditioned, NodeClaim};
-use dovetail_planner::disruption::BLOCKED_CONDITION;
-use dovetail_planner::{lifecycle, steering};
+use dovetail_planner::annotations::BLOCKED_CONDITION;
+use dovetail_planner::{nodeclaim, steering};
 use dovetail_testbed::Testbed;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -34,7 +34,7 @@ impl BudgetChecker {
             |claim: &&NodeClaim| claim.is_true(INITIALIZED) && !claim.is_true(INSTANCE_TERMINATING);
         let counted: Vec<_> =
             claims.iter().filter(is_counted).filter_map(NodeClaim::node_name).collect();
-        let tainted = nodes.iter().filter(|node| lifecycle::is_disrupted(node));
+        let tainted = nodes.iter().filter(|node| nodeclaim::is_disrupted(node));
         let disrupted = tainted.filter(|node| counted.contains(&node.name_any().as_str())).count();
         self.nodes = counted.len().max(if disrupted == 0 { 0 } else { self.nodes });
         self.most_disrupted = self.most_disrupted.max(disrupted);
@@ -55,7 +55,7 @@ impl BudgetChecker {
             let reason = claim.condition(BLOCKED_CONDITION).map(|blocked| blocked.reason.as_str());
             matches!(reason, Some("NoSaving" | "JustFilled" | "ReplicasTogether"))
         };
-        let is_marked = |node: &Node| lifecycle::is_disrupted(node) || steering::is_closed(node);
+        let is_marked = |node: &Node| nodeclaim::is_disrupted(node) || steering::is_closed(node);
         Ok((claims.iter().all(is_final) && !nodes.iter().any(is_marked)).then_some(claims))
     }
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use dovetail_api::CapacityBuffer;
 use dovetail_cloud::Provider;
-use dovetail_planner::buffers::{self, Reference, Reserve, Source};
+use dovetail_planner::buffers::{self, Reference, Source};
+use dovetail_planner::cluster::Reserve;
 use dovetail_planner::provisioning::Decision;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};

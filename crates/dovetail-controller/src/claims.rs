@@ -9,7 +9,7 @@ use std::time::Duration;
 use dovetail_api::conditions::{CONSISTENT_STATE_FOUND, INITIALIZED, LAUNCHED, REGISTERED};
 use dovetail_api::{Conditioned, NodeClaim, labels};
 use dovetail_cloud::{CloudError, LaunchError, Provider};
-use dovetail_planner::lifecycle::{self, Liveness};
+use dovetail_planner::nodeclaim::{self, Liveness};
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -107,7 +107,7 @@ async fn advance<P: Provider>(
     claim: &mut Draft<NodeClaim>,
 ) -> Result<Action, Failure> {
     // The finalizer records the intent to launch, so it is stored before any machine exists.
-    lifecycle::set_finalizer(&mut claim.metadata, true);
+    nodeclaim::set_finalizer(&mut claim.metadata, true);
     claim.save(&context.api).await?;
     claim.initialize_conditions(clock::now());
 
@@ -131,7 +131,7 @@ async fn await_node<P: Provider>(
     nodes: usize,
 ) -> Result<Action, Failure> {
     let now = clock::now();
-    let due = match lifecycle::liveness(claim, now) {
+    let due = match nodeclaim::liveness(claim, now) {
         Liveness::Due(due) => Some(due),
         Liveness::Overdue { reason, message } => {
             context.events.warning(about(&**claim), &reason, &message);
@@ -168,7 +168,7 @@ async fn launch<P: Provider>(
     match launched {
         Ok(mut instance) => {
             market.complete(claim, &mut instance);
-            lifecycle::record_launch(claim, &instance, clock::now());
+            nodeclaim::record_launch(claim, &instance, clock::now());
             save(context, claim).await?;
             let label = |key| claim.labels().get(key);
             tracing::info!(
@@ -207,22 +207,22 @@ async fn follow_node<P: Provider>(
     let now = clock::now();
     let mut node = Draft::sharing(Arc::clone(node));
     if !claim.is_true(REGISTERED) {
-        if lifecycle::register(claim, &mut node, now) {
+        if nodeclaim::register(claim, &mut node, now) {
             steering::cordon_if_needed(context, claim, &mut node, now);
         } else if !node.stored().labels().contains_key(labels::REGISTERED) {
             let message = "the node joined without karpenter.sh/unregistered, and is not steered";
             context.events.warning(about(&**claim), "UnregisteredTaintMissing", message);
         }
     }
-    lifecycle::initialize(claim, &mut node, now);
+    nodeclaim::initialize(claim, &mut node, now);
     node.save(&context.api).await?;
     if claim.is_true(INITIALIZED) {
-        lifecycle::check_consistency(claim, &node, now);
+        nodeclaim::check_consistency(claim, &node, now);
     }
     let state = context.state();
     let last_pod_event = state.pod_events.get(&node.name_any()).copied();
     let pool = state.pool_of(claim);
-    Ok(lifecycle::mark_consolidatable(claim, pool.as_deref(), last_pod_event, now))
+    Ok(nodeclaim::mark_consolidatable(claim, pool.as_deref(), last_pod_event, now))
 }
 
 /// A machine without its Node can run nothing. The cache is not trusted with that verdict.
@@ -232,7 +232,7 @@ async fn confirm_node_loss<P: Provider>(
 ) -> Result<Action, Failure> {
     let named = format!("metadata.name={}", claim.node_name().unwrap_or_default());
     let nodes = context.api.list::<Node>(&ListParams::default().fields(&named)).await?;
-    let is_foreign = |node: &Node| lifecycle::provider_id(node) != claim.provider_id();
+    let is_foreign = |node: &Node| nodeclaim::provider_id(node) != claim.provider_id();
     if nodes.iter().all(|node| node.0.as_ref().is_ok_and(is_foreign)) {
         return abandon(context, claim, "its node is gone").await;
     }
@@ -254,7 +254,7 @@ pub(crate) async fn abandon<P: Provider>(
 /// Lets the claim's drain wait for no pod.
 pub(crate) async fn cut_short<P>(context: &Context<P>, claim: &NodeClaim) -> Result<(), Failure> {
     let mut claim = Draft::of(claim);
-    lifecycle::set_termination_deadline(&mut claim, clock::now());
+    nodeclaim::set_termination_deadline(&mut claim, clock::now());
     claim.save(&context.api).await
 }
 

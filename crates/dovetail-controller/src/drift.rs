@@ -7,7 +7,7 @@ use std::time::Duration;
 use dovetail_api::annotations::NODE_POOL_HASH;
 use dovetail_api::{NodeClaim, NodePool};
 use dovetail_cloud::{CloudError, Drift, Provider};
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodeclaim;
 use futures::future::join_all;
 use kube::ResourceExt;
 use tokio::time::Instant;
@@ -59,7 +59,7 @@ async fn pass<P: Provider>(
     let claims = context.state().claims.all();
     let throttle = Throttle::new();
     let (mut kept, mut checks) = (HashMap::new(), Vec::new());
-    for claim in claims.iter().filter(|claim| lifecycle::can_drift(claim)) {
+    for claim in claims.iter().filter(|claim| nodeclaim::can_drift(claim)) {
         let Some((pool, class)) = claim.pool_name().and_then(|name| pools.get(name)) else {
             continue;
         };
@@ -99,13 +99,13 @@ async fn check<P: Provider>(
     class: &Class,
     mut memo: Memo,
 ) -> Memo {
-    let verdict = match (lifecycle::pool_drift(stored, pool), &memo.cloud) {
+    let verdict = match (nodeclaim::pool_drift(stored, pool), &memo.cloud) {
         (Some(drift), _) => Ok(Some(drift)),
         (None, Some(cloud)) => cloud.verdict.clone(),
         (None, None) => memo.cloud.insert(ask(context, stored, class).await).verdict.clone(),
     };
     let mut claim = Draft::of(stored);
-    lifecycle::record_drift(&mut claim, &verdict, clock::now());
+    nodeclaim::record_drift(&mut claim, &verdict, clock::now());
     let saved = claim.save(&context.api).await;
     memo.settled_at = saved.is_ok().then(|| (version(&*claim), version(pool)));
     if saved.is_ok() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodeclaim;
 use futures::future::join_all;
 
 use crate::claims::abandon;
@@ -31,7 +31,7 @@ fn expired<P: Provider>(context: &Context<P>) -> Vec<Arc<NodeClaim>> {
         // A pool that cannot be read still says how its nodes expire.
         let pool = claim.pool_name().and_then(|name| state.pools.get(name));
         let pool = pool.map(|pool| pool.as_ref().map_or_else(|it| &it.metadata, |it| &it.metadata));
-        context.serves(&claim.spec.node_class_ref) && lifecycle::must_expire(claim, pool, now)
+        context.serves(&claim.spec.node_class_ref) && nodeclaim::must_expire(claim, pool, now)
     });
     claims
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dovetail_api::{NodeClaim, NodeClassRef};
 use dovetail_cloud::{Instance, Provider};
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodeclaim;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -44,7 +44,7 @@ async fn pass<P: Provider>(context: &Context<P>) -> Result<(), Failure> {
 
     let now = clock::now();
     let claims = owners.iter().map(|owner| (owner.metadata.uid.as_str(), provider_id(owner)));
-    let orphans = instances.iter().filter(|one| lifecycle::is_orphan(one, claims.clone(), now));
+    let orphans = instances.iter().filter(|one| nodeclaim::is_orphan(one, claims.clone(), now));
     let mut outcomes = join_all(orphans.map(|orphan| collect_machine(context, orphan))).await;
 
     let listed: HashSet<&str> = instances.iter().map(|one| one.provider_id.as_str()).collect();
@@ -62,7 +62,7 @@ async fn pass<P: Provider>(context: &Context<P>) -> Result<(), Failure> {
     let kind = context.provider.class_kind();
     let class_label = NodeClassRef::new(kind.group, kind.kind, "").label_key();
     let abandoned = nodes.iter().filter_map(|node| {
-        let id = lifecycle::provider_id(node)
+        let id = nodeclaim::provider_id(node)
             .filter(|id| !listed.contains(id) && !owned.contains(id))?;
         node.labels().contains_key(&class_label).then(|| collect_node(context, node, id))
     });
@@ -89,7 +89,7 @@ async fn collect_claim<P: Provider>(
     provider_id: &str,
 ) -> Result<(), Failure> {
     let node = context.state().node_of(claim);
-    if lifecycle::may_be_collected(claim, node.as_deref())
+    if nodeclaim::may_be_collected(claim, node.as_deref())
         && context.provider.get(provider_id).await?.is_none()
     {
         context.events.warning(about(claim), "InstanceNotFound", format!("{provider_id} is gone"));
@@ -105,7 +105,7 @@ async fn collect_node<P: Provider>(
     node: &Node,
     provider_id: &str,
 ) -> Result<(), Failure> {
-    if !lifecycle::is_ready(node) && context.provider.get(provider_id).await?.is_none() {
+    if !nodeclaim::is_ready(node) && context.provider.get(provider_id).await?.is_none() {
         release_node(&context.api, node).await?;
     }
     Ok(())

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use dovetail_cloud::Provider;
-use dovetail_planner::cluster::RELEASED_LABEL;
+use dovetail_planner::annotations::RELEASED_LABEL;
 use dovetail_planner::disruption::Marks;
-use dovetail_planner::{lifecycle, steering};
+use dovetail_planner::{nodeclaim, steering};
 use futures::future::{join, join_all};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::ListParams;
@@ -47,7 +47,7 @@ pub async fn hand_back(client: Client) -> Result<Vec<String>, Error> {
 pub(crate) async fn before_shutdown<P: Provider>(context: &Context<P>) {
     // Another controller's moves use the same taint, and a deleted claim's node is about to drain.
     let may_return = |node: &Node| {
-        let claims = context.state().claims.of_machine(lifecycle::provider_id(node));
+        let claims = context.state().claims.of_machine(nodeclaim::provider_id(node));
         claims.iter().any(|it| {
             context.serves(&it.spec.node_class_ref) && it.metadata.deletion_timestamp.is_none()
         })

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dovetail_api::{NodeOverlay, NodePool};
 use dovetail_cloud::{Catalog, ClassState, Provider};
-use dovetail_planner::market::Market;
+use dovetail_planner::pricing::Market;
 use dovetail_solver::InstanceType;
 use kube::ResourceExt;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use dovetail_api::conditions::VALIDATION_SUCCEEDED;
 use dovetail_api::{Conditioned, NodePool};
 use dovetail_cloud::Provider;
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodepool;
 use dovetail_resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
 use kube::ResourceExt;
 use kube::core::error_boundary::InvalidObject;
@@ -55,19 +55,19 @@ async fn reconcile<P: Provider>(context: &Context<P>, stored: &NodePool) -> Resu
     };
     let (name, now) = (stored.name_any(), clock::now());
     let mut pool = Draft::of(stored);
-    lifecycle::stamp_hash(&mut pool);
+    nodepool::stamp_hash(&mut pool);
     if pool.metadata != stored.metadata {
         let claims = context.state().claims.all();
         for claim in claims.iter().filter(|claim| claim.pool_name() == Some(&name)) {
             let mut claim = Draft::of(&**claim);
-            lifecycle::migrate_hash(&mut claim, stored);
+            nodepool::migrate_hash(&mut claim, stored);
             claim.save(&context.api).await?;
         }
     }
 
     let (rules, allows_static) =
         (context.provider.label_rules(), context.settings.has(Gate::StaticCapacity));
-    lifecycle::assess_pool(&mut pool, &rules, class.as_ref(), allows_static, now);
+    nodepool::assess_pool(&mut pool, &rules, class.as_ref(), allows_static, now);
     context.state().launches.entry(name.clone()).or_default().report(&mut pool, generation, now);
     let mut usage = context.state().cluster.pool_usage(&name);
     for always_shown in [CPU, MEMORY, PODS, EPHEMERAL_STORAGE, NODES] {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dovetail_api::{NodeClaim, labels};
 use dovetail_cloud::{Catalog, Choice, Provider, choices};
-use dovetail_planner::market::Market;
+use dovetail_planner::pricing::Market;
 use dovetail_solver::{Decimal, InstanceType};
 use kube::ResourceExt;
 

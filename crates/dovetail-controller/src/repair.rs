@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dovetail_api::NodeClaim;
 use dovetail_cloud::{Provider, RepairPolicy};
-use dovetail_planner::lifecycle::{self, Ailment};
+use dovetail_planner::nodeclaim::{self, Ailment};
 use k8s_openapi::api::core::v1::Node;
 
 use crate::claims::{abandon, cut_short};
@@ -34,12 +34,12 @@ async fn pass<P: Provider>(context: &Context<P>, policies: &[RepairPolicy]) {
     for node in &nodes {
         let ailment = Ailment::of(node, policies).filter(|it| it.due <= clock::now());
         let Some(ailment) = ailment else { continue };
-        let claim = context.state().claims.of_machine(lifecycle::provider_id(node)).pop();
+        let claim = context.state().claims.of_machine(nodeclaim::provider_id(node)).pop();
         let Some(claim) = claim.filter(|it| context.serves(&it.spec.node_class_ref)) else {
             continue;
         };
         let verdict = verdicts.entry(claim.pool_name().map(str::to_owned)).or_insert_with(|| {
-            lifecycle::may_repair(claim.pool_name(), nodes.iter().map(Arc::as_ref), policies)
+            nodeclaim::may_repair(claim.pool_name(), nodes.iter().map(Arc::as_ref), policies)
         });
         match verdict {
             Ok(()) => report("repairing a node", repair(context, node, &claim, ailment).await),

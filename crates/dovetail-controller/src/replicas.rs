@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use dovetail_api::NodePool;
 use dovetail_cloud::Provider;
+use dovetail_planner::nodepool::Resize;
 use dovetail_planner::provisioning::Provisioner;
-use dovetail_planner::replicas::Resize;
 use futures::future::try_join_all;
 
 use crate::claims::abandon;

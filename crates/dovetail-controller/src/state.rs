@@ -10,7 +10,9 @@ use std::sync::Arc;
 use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 use dovetail_planner::cluster::{Cluster, Shape};
 use dovetail_planner::disruption::MoveExecutor;
-use dovetail_planner::lifecycle::{self, LaunchBackoff, LaunchHistory};
+use dovetail_planner::nodeclaim;
+use dovetail_planner::nodepool::LaunchHistory;
+use dovetail_planner::provisioning::LaunchBackoff;
 use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
@@ -100,7 +102,7 @@ impl State {
             sync: SyncState::default(),
             leads: false,
             cluster: Cluster::new(),
-            nodes: Machines::new(lifecycle::provider_id),
+            nodes: Machines::new(nodeclaim::provider_id),
             claims: Machines::new(NodeClaim::provider_id),
             pools: BTreeMap::new(),
             overlays: BTreeMap::new(),

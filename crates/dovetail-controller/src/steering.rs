@@ -9,9 +9,9 @@ use std::time::Duration;
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
 use dovetail_metrics::Counter;
+use dovetail_planner::annotations::Booking;
 use dovetail_planner::cluster::Shape;
-use dovetail_planner::lifecycle;
-use dovetail_planner::provisioning::Booking;
+use dovetail_planner::nodeclaim;
 use dovetail_planner::steering::{self, BookedClaim, Step};
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -74,7 +74,7 @@ pub(crate) fn cordon_if_needed<P: Provider>(
 
 /// Whether a node is a replacement that stays closed for its move's pods.
 fn awaits_move(node: &Node, state: &State) -> bool {
-    let claims = state.claims.of_machine(lifecycle::provider_id(node));
+    let claims = state.claims.of_machine(nodeclaim::provider_id(node));
     claims.iter().any(|claim| state.moves.keeps_closed(&claim.name_any()))
         && !steering::is_overdue(node, clock::now())
 }

@@ -12,19 +12,14 @@ use dovetail_resources::pod_requests;
 use dovetail_solver::InstanceType;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
-use k8s_openapi::api::core::v1::{
-    Pod, PodCondition, PodSpec, PodStatus, PodTemplate, PodTemplateSpec,
-};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec};
 
-use crate::cluster::{Cluster, PodName, amounts};
+use crate::cluster::{Cluster, PodName, Reserve, amounts};
 use crate::provisioning::{Decision, Provisioner};
 
 /// Each pod takes memory in every plan, and anyone who can write in a namespace chooses how many.
 const MOST_PODS: i32 = 10_000;
 const MOST_PODS_IN_ALL: usize = 50_000;
-/// Below the real pods, but not so low that a node with only these would count as empty.
-const PRIORITY: i32 = -1_000_000;
 
 /// The object in a buffer's namespace that describes its pods, by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,14 +86,6 @@ macro_rules! workload_sources {
 
 workload_sources!(Deployment, StatefulSet, ReplicaSet);
 
-/// The pods that one buffer keeps room for.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reserve {
-    buffer: String,
-    pod: Pod,
-    count: usize,
-}
-
 /// Works out a buffer's pods, and writes their number or the obstacle in its status.
 ///
 /// `source` is the object referred to, or `None` if it does not exist, or why it cannot be had.
@@ -154,40 +141,6 @@ fn size(spec: &CapacityBufferSpec, source: &Source, taken: usize) -> Result<i32,
 }
 
 impl Reserve {
-    fn new(buffer: &ObjectMeta, template: PodTemplateSpec, count: i32) -> Self {
-        let labels = template.metadata.and_then(|metadata| metadata.labels);
-        let waiting = PodCondition {
-            type_: "PodScheduled".to_owned(),
-            reason: Some("Unschedulable".to_owned()),
-            ..PodCondition::default()
-        };
-        // A volume's claim belongs to a real pod, or does not exist yet.
-        let (volumes, node_name, scheduling_gates) = Default::default();
-        let spec = template.spec.unwrap_or_default();
-        let pod = Pod {
-            metadata: ObjectMeta {
-                namespace: buffer.namespace.clone(),
-                labels,
-                ..Default::default()
-            },
-            spec: Some(PodSpec {
-                volumes,
-                node_name,
-                scheduling_gates,
-                priority: Some(PRIORITY),
-                ..spec
-            }),
-            status: Some(PodStatus { conditions: Some(vec![waiting]), ..PodStatus::default() }),
-        };
-        let buffer = buffer.name.clone().unwrap_or_default();
-        Self { buffer, pod, count: count.try_into().unwrap_or(0) }
-    }
-
-    fn owns(&self, pod: &PodName) -> bool {
-        let namespace = self.pod.metadata.namespace.as_deref().unwrap_or("default");
-        pod.buffer() == Some(&self.buffer) && pod.namespace() == namespace
-    }
-
     /// Says on the buffer whether [`Provisioner::refill`] found room for its pods.
     pub fn report(&self, buffer: &mut CapacityBuffer, refill: &Decision, now: Timestamp) {
         let placed = refill.existing().iter().flat_map(|filled| &filled.pods);
@@ -203,18 +156,6 @@ impl Reserve {
             }
         };
         buffer.set_condition(PROVISIONING, holds, reason, &message, now);
-    }
-}
-
-impl Cluster {
-    /// A copy in which the buffers' pods are pending beside the real ones.
-    #[must_use]
-    pub fn with_buffer_pods(&self) -> Self {
-        let mut cluster = self.clone();
-        for Reserve { buffer, pod, count } in self.reserves.iter() {
-            cluster.add_replicas(pod, (0..*count).map(|number| PodName::of_buffer(buffer, number)));
-        }
-        cluster
     }
 }
 

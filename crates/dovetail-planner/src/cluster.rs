@@ -3,14 +3,15 @@
 //! Objects may arrive in any order, and none is ever refused: what is wrong with one becomes the
 //! reason for a later decision.
 
-mod budgets;
+mod buffer;
 mod daemons;
 mod eviction;
-mod fit;
 mod interner;
 mod machine;
+pub(crate) mod node;
 mod object;
 mod occupancy;
+mod pdbs;
 mod pod;
 mod pod_name;
 mod pods;
@@ -31,29 +32,28 @@ use dovetail_solver::Labels;
 use k8s_openapi::api::core::v1::Pod;
 use rustc_hash::FxHashMap;
 
-pub(crate) use budgets::Budget;
+pub use buffer::Reserve;
 pub(crate) use daemons::Daemon;
-pub(crate) use fit::NodeRoom;
 pub(crate) use machine::{
-    ClaimRecord, Machine, amounts, charge_of, settled_labels, with_standard_keys,
+    ClaimRecord, Machine, amounts, charge_of, expires_at, settled_labels, still_since,
+    with_standard_keys,
 };
 pub use object::Object;
 pub(crate) use occupancy::Occupancy;
+pub(crate) use pdbs::Budget;
 pub use pod::PodRecord;
 pub(crate) use pod::{Owner, Progress};
 pub use pod_name::PodName;
-pub use workloads::{RELEASED_LABEL, Workload};
-pub(crate) use workloads::{Scale, TEMPLATE_HASH_LABEL};
+pub(crate) use workloads::Scale;
+pub use workloads::Workload;
 
 pub(crate) use profile::{Fault, Profile, Restriction, Term};
-pub use shape::Shape;
 pub(crate) use sizes::Shortfalls;
 pub(crate) use storage::Mounts;
 pub use storage::VolumeProblem;
-pub use taints::{AVOID_TAINT, CORDON_ANNOTATION, HOLD_TAINT};
 pub(crate) use taints::{is_transient_taint, read_taints, read_toleration};
 
-use crate::buffers::Reserve;
+pub use crate::annotations::shape::Shape;
 
 /// What planning needs to know of a cluster.
 ///
@@ -64,7 +64,7 @@ pub struct Cluster {
     pub(crate) pods: pods::Pods,
     pub(crate) machines: machine::Machines,
     pub(crate) daemons: daemons::Daemons,
-    pub(crate) budgets: budgets::Budgets,
+    pub(crate) budgets: pdbs::Budgets,
     pub(crate) storage: storage::Storage,
     pub(crate) sizes: sizes::Sizes,
     pub(crate) namespaces: BTreeMap<String, Arc<Labels>>,
@@ -207,12 +207,6 @@ impl Cluster {
     pub fn pool_usage(&self, pool: &str) -> Resources {
         let own = self.machines.iter().filter(|machine| machine.counts_against(pool));
         machine::usage_of(own.filter(|machine| !machine.is_leaving()))
-    }
-
-    /// Whether the scheduler has yet to bind the pod of some DaemonSet that has room on a node.
-    pub fn awaits_daemons(&self, node_name: &str) -> bool {
-        let machine = self.machines.by_node_name(node_name);
-        machine.is_some_and(|machine| NodeRoom::of(machine, self).awaits_daemons())
     }
 
     fn set_namespace(&mut self, name: &str, mut labels: Labels) {

@@ -10,20 +10,20 @@ mod blocked_reason;
 mod blockers;
 mod budget;
 mod candidate;
+mod consolidation;
+mod cooldown;
 mod destinations;
 mod eligibility;
 mod emptiness;
 mod execution;
-mod filled;
 mod impact;
 mod marks;
 mod moves;
-mod one_for_one;
-mod prices;
 mod recheck;
-mod repacking;
 mod rollback;
 mod safety;
+mod static_pools;
+mod steady_prices;
 mod surge;
 mod validation;
 
@@ -38,28 +38,20 @@ pub use self::backoff::MoveBackoff;
 pub use self::blocked_reason::BlockedReason;
 use self::blockers::Blockers;
 use self::candidate::{Candidate, Verdict};
+pub use self::cooldown::mark_filled;
 pub use self::execution::{
     Action, ExecutorSettings, MoveError, MoveExecutor, MoveId, Outcome, Poll, Reply,
 };
-pub(crate) use self::filled::Filled;
-pub use self::filled::mark_filled;
 pub use self::impact::Impact;
 pub use self::marks::{Correction, Marks};
 pub use self::moves::{Cause, Destination, Move, Replacement, Retired, Transfer};
-pub use self::prices::SteadyPrices;
-pub(crate) use self::rollback::replaced_by;
-pub use self::rollback::{Rollback, remove_replaces};
+pub use self::rollback::Rollback;
 pub use self::safety::Safety;
-pub use self::surge::{release, restore};
+pub use self::steady_prices::SteadyPrices;
 pub use self::validation::Validation;
 use crate::cluster::Cluster;
+use crate::pricing::InstanceTypes;
 use crate::provisioning::Provisioner;
-
-/// A claim's condition that is true while its node stays, with the [`BlockedReason`] as its reason.
-pub const BLOCKED_CONDITION: &str = "DisruptionBlocked";
-
-/// The types that each pool's class offers, by pool name.
-type InstanceTypes = BTreeMap<String, Arc<[InstanceType]>>;
 
 /// Decides which nodes to remove or replace.
 ///
@@ -151,7 +143,7 @@ impl Disruptor {
         let mut eligible = Candidate::all(self, cluster, instance_types, now);
         emptiness::mark_empty(cluster, &mut eligible);
         let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
-        let swaps = one_for_one::replace(self, cluster, instance_types, &mut eligible);
+        let swaps = static_pools::replace(self, cluster, instance_types, &mut eligible);
         let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
         let mut keeping = |empty: &[usize]| {
             let mut candidates = eligible.clone();
@@ -162,7 +154,7 @@ impl Disruptor {
             let mut moves = emptiness::removals(&candidates);
             moves.extend(swaps.iter().map(|(swap, _)| swap.clone()));
             let repacked =
-                repacking::repack(self, cluster, instance_types, &mut candidates, &mut moves);
+                consolidation::repack(self, cluster, instance_types, &mut candidates, &mut moves);
             let next_claims = match swaps.first() {
                 Some((swap, claim)) => vec![claim.clone(); swap.replacements.len()],
                 None => repacked,

@@ -1,11 +1,15 @@
 #![doc = include_str!("../README.md")]
 
+pub mod annotations;
 pub mod buffers;
 pub mod cluster;
+mod config;
 pub mod disruption;
-pub mod lifecycle;
-pub mod market;
+mod fit;
+#[cfg(test)]
+mod fixtures;
+pub mod nodeclaim;
+pub mod nodepool;
+pub mod pricing;
 pub mod provisioning;
-pub mod replicas;
 pub mod steering;
-mod timings;

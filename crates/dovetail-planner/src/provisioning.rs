@@ -1,18 +1,19 @@
 //! Which nodes to launch.
 
-mod booking;
+mod backoff;
+mod batch;
 mod claim;
 mod decision;
 mod demand;
 mod fleet;
+mod launch_requirements;
+mod nominations;
 mod offers;
 mod pools;
-mod rectangle;
 mod refusal;
 mod resolver;
 mod room;
 mod stock;
-mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -22,7 +23,8 @@ use dovetail_api::labels::ZONE;
 use dovetail_solver::{InstanceType, Problem, Solver};
 use jiff::Timestamp;
 
-pub use self::booking::{Booking, BookingEntry, Turn};
+pub use self::backoff::LaunchBackoff;
+pub use self::batch::Batch;
 use self::decision::Draft;
 pub use self::decision::{Assignment, Decision, Filled, Launch, Unplanned};
 use self::demand::Demand;

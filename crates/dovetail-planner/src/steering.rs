@@ -11,8 +11,8 @@
 //! The scheduler does all the binding. Every state is written on the Node, so [`steer`] needs no
 //! memory, and carries on after a restart.
 
-mod gate;
 mod queue;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -24,13 +24,13 @@ use dovetail_api::{Conditioned, NodeClaim};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
-use self::gate::Gate;
-pub use self::gate::{cordon, is_closed, is_overdue, open, toleration_patch};
 use self::queue::{Intake, Queue};
-use crate::cluster::{Cluster, NodeRoom, PodRecord, Shape};
-use crate::lifecycle::after;
-use crate::provisioning::Booking;
-use crate::timings::TIMINGS;
+use self::state::Gate;
+pub use self::state::{cordon, is_closed, is_overdue, open, toleration_patch};
+use crate::annotations::Booking;
+use crate::cluster::{Cluster, PodRecord, Shape};
+use crate::config::{TIMINGS, after};
+use crate::fit::NodeRoom;
 
 /// A claim whose node still awaits the pods booked for it.
 #[derive(Debug)]
@@ -177,13 +177,13 @@ pub fn steer<'a>(
                 let gives_up = |at| now >= after(at, TIMINGS.daemons) && !has_backlog;
                 if booked.awaits_daemons(cluster) && !initialized.is_some_and(gives_up) {
                     if has_backlog {
-                        gate::prolong(&mut updated, now);
+                        state::prolong(&mut updated, now);
                     }
                 } else if !booked.needs_hold(cluster) && !booked.awaits_move {
                     open(&mut updated);
                 } else if initialized.is_some() {
                     open(&mut updated);
-                    gate::hold(&mut updated, now);
+                    state::hold(&mut updated, now);
                 }
             }
             Gate::Held(taint_value) => {
@@ -199,7 +199,7 @@ pub fn steer<'a>(
                         open(&mut updated);
                     }
                 } else if has_backlog || booked.groups().any(|group| late_groups.contains(&group)) {
-                    gate::prolong(&mut updated, now);
+                    state::prolong(&mut updated, now);
                 }
             }
         }

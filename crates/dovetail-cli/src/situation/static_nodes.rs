@@ -3,10 +3,10 @@
 use dovetail_api::NodeClaim;
 use dovetail_cloud::{Instance, choices};
 use dovetail_planner::cluster::Cluster;
-use dovetail_planner::lifecycle;
-use dovetail_planner::market::Market;
+use dovetail_planner::nodeclaim;
+use dovetail_planner::nodepool::Resize;
+use dovetail_planner::pricing::Market;
 use dovetail_planner::provisioning::Provisioner;
-use dovetail_planner::replicas::Resize;
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
@@ -36,7 +36,7 @@ pub fn launch(
                     let (name, mut claim) =
                         (format!("{pool}:{number}"), NodeClaim::clone(&template));
                     let instance = Instance::launched(&name, &claim, choice, now);
-                    lifecycle::record_launch(&mut claim, &instance, now);
+                    nodeclaim::record_launch(&mut claim, &instance, now);
                     claim.metadata.name = Some(name);
                     cluster.upsert(&claim);
                     nodes.push(StaticNode { claim, price: choice.offering.price() });

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use dovetail_api::conditions::INITIALIZED;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
+use dovetail_planner::annotations::Booking;
 use dovetail_planner::cluster::Shape;
-use dovetail_planner::provisioning::{Booking, Decision};
+use dovetail_planner::provisioning::Decision;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 

@@ -6,7 +6,7 @@ use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
 use dovetail_planner::cluster::PodRecord;
 use dovetail_planner::disruption::Reply;
-use dovetail_planner::lifecycle::Drain;
+use dovetail_planner::nodeclaim::Drain;
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;

@@ -7,7 +7,7 @@ use dovetail_api::conditions::{DRAINED, INSTANCE_TERMINATING, VOLUMES_DETACHED};
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
 use dovetail_planner::cluster::PodRecord;
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodeclaim;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -29,11 +29,11 @@ pub(super) async fn advance<P: Provider>(
     context: &Context<P>,
     claim: &mut Draft<NodeClaim>,
 ) -> Result<Action, Failure> {
-    if !lifecycle::has_finalizer(&claim.metadata) {
+    if !nodeclaim::has_finalizer(&claim.metadata) {
         return Ok(Action::await_change());
     }
-    if let Some(deadline) = lifecycle::termination_deadline(claim) {
-        lifecycle::set_termination_deadline(claim, deadline);
+    if let Some(deadline) = nodeclaim::termination_deadline(claim) {
+        nodeclaim::set_termination_deadline(claim, deadline);
     }
     // A machine whose launch was never recorded is left to garbage collection.
     if let Some(provider_id) = claim.provider_id().map(str::to_owned) {
@@ -47,7 +47,7 @@ pub(super) async fn advance<P: Provider>(
             release_node(&context.api, &node).await?;
         }
     }
-    lifecycle::set_finalizer(&mut claim.metadata, false);
+    nodeclaim::set_finalizer(&mut claim.metadata, false);
     claim.save(&context.api).await?;
     context.events.normal(about(&**claim), "Finalized", "its machine and its node are gone");
     tracing::info!(claim = claim.name_any(), node = claim.node_name(), "terminated");
@@ -68,7 +68,7 @@ async fn end_machine<P: Provider>(
         close(&context.api, &node).await?;
         // Nobody is left to stop the pods of a dead machine. A cloud that fails to answer must not
         // hold up the drain.
-        if !lifecycle::is_ready(&node)
+        if !nodeclaim::is_ready(&node)
             && matches!(context.provider.get(provider_id).await, Ok(None))
         {
             return Ok(true);
@@ -85,10 +85,10 @@ async fn end_machine<P: Provider>(
 
 async fn close(api: &Api, node: &Node) -> Result<(), Failure> {
     let mut node = Draft::of(node);
-    lifecycle::begin_drain(&mut node);
+    nodeclaim::begin_drain(&mut node);
     let is_deleted = node.metadata.deletion_timestamp.is_some();
     if !is_deleted {
-        lifecycle::set_finalizer(&mut node.metadata, true);
+        nodeclaim::set_finalizer(&mut node.metadata, true);
     }
     node.save(api).await?;
     if is_deleted { Ok(()) } else { api.delete(&*node).await }
@@ -97,7 +97,7 @@ async fn close(api: &Api, node: &Node) -> Result<(), Failure> {
 /// Drains the node and waits for its volumes. Returns whether the machine may now be ended.
 async fn vacate<P: Provider>(context: &Context<P>, claim: &mut NodeClaim, node: &Node) -> bool {
     let now = clock::now();
-    let deadline = lifecycle::termination_deadline(claim);
+    let deadline = nodeclaim::termination_deadline(claim);
     let pods: Vec<_> = context.state().cluster.pods_on(&node.name_any()).cloned().collect();
 
     if !claim.is_true(DRAINED) {
@@ -134,7 +134,7 @@ fn attached_volumes<P: Provider>(
     let here = state.attachments.values().filter(|(node, _)| *node == name);
     let awaited = here.map(|(_, volume)| volume).filter(|volume| {
         let claim = state.volume_claims.get(*volume);
-        claim.is_none_or(|(namespace, claim)| lifecycle::awaits_volume(pods, namespace, claim, now))
+        claim.is_none_or(|(namespace, claim)| nodeclaim::awaits_volume(pods, namespace, claim, now))
     });
     let mut volumes: Vec<String> = awaited.cloned().collect();
     volumes.sort();
@@ -144,7 +144,7 @@ fn attached_volumes<P: Provider>(
 /// Removes the Node of a machine that is gone.
 pub(crate) async fn release_node(api: &Api, node: &Node) -> Result<(), Failure> {
     let mut draft = Draft::of(node);
-    lifecycle::set_finalizer(&mut draft.metadata, false);
+    nodeclaim::set_finalizer(&mut draft.metadata, false);
     draft.save(api).await?;
     if node.metadata.deletion_timestamp.is_some() { Ok(()) } else { api.delete(node).await }
 }

@@ -4,10 +4,9 @@ use dovetail_api::conditions::DISRUPTION_REASON;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
 use dovetail_metrics::Counter;
+use dovetail_planner::annotations::{self, BLOCKED_CONDITION};
 use dovetail_planner::cluster::PodRecord;
-use dovetail_planner::disruption::{
-    self, Action, BLOCKED_CONDITION, Cause, Move, MoveError, Outcome, Reply, Retired,
-};
+use dovetail_planner::disruption::{self, Action, Cause, Move, MoveError, Outcome, Reply, Retired};
 use dovetail_solver::Decimal;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
@@ -155,7 +154,7 @@ async fn announce<P: Provider>(context: &Context<P>, plan: &Move) -> Result<(), 
 }
 
 async fn release<P: Provider>(context: &Context<P>, pod: &PodRecord) -> Reply {
-    let Err(error) = edit_pod(&context.api, pod, disruption::release).await else {
+    let Err(error) = edit_pod(&context.api, pod, annotations::release).await else {
         let message = "starting its successor first; it keeps running until that is Ready";
         context.events.normal(about_pod(pod), "Surging", message);
         return Reply::Granted;

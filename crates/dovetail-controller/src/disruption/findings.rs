@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use dovetail_api::Conditioned;
 use dovetail_cloud::Provider;
 use dovetail_metrics::Page;
-use dovetail_planner::disruption::{
-    Allowance, Assessment, BLOCKED_CONDITION, BlockedReason, Cause, Move, Stay,
-};
+use dovetail_planner::annotations::BLOCKED_CONDITION;
+use dovetail_planner::disruption::{Allowance, Assessment, BlockedReason, Cause, Move, Stay};
 use dovetail_solver::Decimal;
 use futures::future::join_all;
 use kube::ResourceExt;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use dovetail_api::conditions::DISRUPTION_REASON;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
+use dovetail_planner::annotations::{self, remove_replaces};
 use dovetail_planner::cluster::PodRecord;
-use dovetail_planner::disruption::{self, Correction, Marks, Rollback, remove_replaces};
+use dovetail_planner::disruption::{Correction, Marks, Rollback};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
@@ -40,7 +41,7 @@ pub(super) async fn correct<P: Provider>(context: &Context<P>) {
     let correct = async |correction: &Correction| match correction {
         Correction::Node(name) => mark_node(context, name, &marks).await,
         Correction::Rollback(claim) => roll_back(context, claim, &marks).await,
-        Correction::Restore(pod) => edit_pod(&context.api, pod, disruption::restore).await,
+        Correction::Restore(pod) => edit_pod(&context.api, pod, annotations::restore).await,
     };
     let writes: Vec<_> = corrections.iter().map(&correct).collect();
     let mut has_failed = false;
@@ -107,7 +108,7 @@ pub(super) async fn edit_pod(
 
 /// Gives a released pod back to its ReplicaSet.
 pub(crate) async fn restore(api: &Api, pod: &Pod) -> Result<(), Failure> {
-    patch_pod(api, pod, disruption::restore).await.map(drop)
+    patch_pod(api, pod, annotations::restore).await.map(drop)
 }
 
 /// Returns the pod's version afterwards.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dovetail_api::{NodeClaim, labels};
 use dovetail_metrics::{Gauge, Page};
-use dovetail_planner::provisioning::Booking;
+use dovetail_planner::annotations::Booking;
 use dovetail_resources::{CPU, MEMORY};
 use dovetail_solver::{Decimal, Plan};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dovetail_metrics::Page;
-use dovetail_planner::{lifecycle, steering};
+use dovetail_planner::{nodeclaim, steering};
 use dovetail_resources::Resources;
 use k8s_openapi::api::core::v1::{Node, NodeStatus};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -57,7 +57,7 @@ impl Load {
                 total.limits += pod.limits();
             }
         }
-        let managed = !state.claims.of_machine(lifecycle::provider_id(&node)).is_empty();
+        let managed = !state.claims.of_machine(nodeclaim::provider_id(&node)).is_empty();
         Self { node, managed, allocatable, overhead, pods, daemons }
     }
 }

@@ -3,7 +3,7 @@
 use dovetail_api::labels;
 use dovetail_metrics::{Page, Summary};
 use dovetail_planner::cluster::PodRecord;
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodeclaim;
 
 use super::label;
 use crate::clock::seconds_since;
@@ -29,7 +29,7 @@ pub(super) fn write_each(page: &mut Page, state: &State) {
         let node = pod.node().and_then(|name| state.nodes.get(name));
         let node = node.as_deref();
         let of_node = |key| node.map_or("", |node| label(node, key));
-        let claims = state.claims.of_machine(node.and_then(lifecycle::provider_id));
+        let claims = state.claims.of_machine(node.and_then(nodeclaim::provider_id));
         let labels = [
             ("name", pod.name().name()),
             ("namespace", pod.name().namespace()),

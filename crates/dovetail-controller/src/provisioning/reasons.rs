@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
+use dovetail_planner::annotations::Booking;
 use dovetail_planner::cluster::{PodName, Shape};
-use dovetail_planner::provisioning::{Booking, Decision};
+use dovetail_planner::provisioning::Decision;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
+use dovetail_planner::annotations::Booking;
 use dovetail_planner::cluster::{PodName, PodRecord};
-use dovetail_planner::lifecycle;
-use dovetail_planner::provisioning::Booking;
+use dovetail_planner::nodeclaim;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -241,7 +241,7 @@ impl State {
     }
 
     fn wake_claim_of(&self, node: &Node) {
-        for claim in self.claims.of_machine(lifecycle::provider_id(node)) {
+        for claim in self.claims.of_machine(nodeclaim::provider_id(node)) {
             self.wakers.reconcile(&claim);
         }
     }

@@ -8,9 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use rustc_hash::FxBuildHasher;
 
+use super::read_toleration;
 use super::workloads::{controller, revision};
-use super::{RELEASED_LABEL, read_toleration};
-use crate::lifecycle::{after, annotation};
+use crate::annotations::{RELEASED_LABEL, annotation};
+use crate::config::after;
 
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";

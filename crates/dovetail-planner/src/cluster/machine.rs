@@ -17,6 +17,7 @@ use dovetail_solver::{InstanceType, Labels, Taint};
 use k8s_openapi::api::core::v1 as core;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use self::disruption_status::{expires_at, still_since};
 use self::records::NodeRecord;
 pub(crate) use self::records::{ClaimRecord, amounts, settled_labels, with_standard_keys};
 use super::object::Identity;

@@ -11,7 +11,8 @@ use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use super::eviction::Eviction;
 use super::object::Identity;
 use super::storage::VolumeSource;
-use super::{HOLD_TAINT, PodName, Profile, Shape, Workload};
+use super::{PodName, Profile, Shape, Workload};
+use crate::annotations::steering::is_hold_toleration;
 
 const PHASES: [&str; 4] = ["Pending", "Running", "Succeeded", "Failed"];
 
@@ -82,7 +83,7 @@ impl PodRecord {
         let volumes = spec.map(VolumeSource::all).unwrap_or_default();
         let volumes: Arc<[_]> = if volumes.is_empty() { Arc::default() } else { volumes.into() };
         let tolerations = spec.and_then(|spec| spec.tolerations.as_deref()).unwrap_or_default();
-        let holds = tolerations.iter().filter(|each| each.key.as_deref() == Some(HOLD_TAINT));
+        let holds = tolerations.iter().filter(|each| is_hold_toleration(each));
         let mut conditions = status.into_iter().flat_map(|s| s.conditions.iter().flatten());
         let ready = conditions.any(|c| c.type_ == "Ready" && c.status == "True");
         let phase = status.and_then(|status| status.phase.as_deref());
@@ -314,7 +315,7 @@ impl Owner {
 mod tests {
     use serde_json::json;
 
-    use crate::lifecycle::fixtures::{at, pod, time};
+    use crate::fixtures::{at, pod, time};
 
     #[test]
     fn do_not_disrupt_is_true_or_a_duration_from_the_start() {

@@ -8,8 +8,9 @@ use dovetail_resources::{RequestsError, Resources};
 use dovetail_solver::{HostPort, Labels, Pod, Requirement, Requirements, Spread};
 use k8s_openapi::api::core::v1 as core;
 
+use super::read_toleration;
 use super::selectors::{self, NODE_NAME, different, label_selector, merge_label_keys, same};
-use super::{HOLD_TAINT, read_toleration};
+use crate::annotations::steering::is_hold_toleration;
 
 /// What the replicas of a workload have in common.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -136,7 +137,7 @@ impl Profile {
 
     fn read_tolerations(&mut self, spec: &core::PodSpec) {
         let tolerations: Vec<_> = (spec.tolerations.iter().flatten())
-            .filter(|toleration| toleration.key.as_deref() != Some(HOLD_TAINT))
+            .filter(|toleration| !is_hold_toleration(toleration))
             .filter_map(|toleration| self.check("tolerations", read_toleration(toleration)))
             .collect();
         self.edit(|pod| pod.with_tolerations(tolerations));

@@ -1,23 +1,16 @@
 //! A fingerprint of everything about a pod that bears on where it can run.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use dovetail_api::labels::{REGION, ZONE};
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::HOLD_TAINT;
+use super::Shape;
 use super::object::Identity;
 use super::storage::VolumeSource;
-
-/// Names a set of interchangeable pods, such as the replicas of one ReplicaSet.
-///
-/// A shape is the same in every process, before and after the pod is bound, and whichever hold
-/// tolerations the pod has been given.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Shape(u64);
+use crate::annotations::steering::is_hold_toleration;
 
 impl Shape {
     /// The shape of a pod.
@@ -64,31 +57,6 @@ fn demands(spec: &PodSpec) -> impl Serialize + '_ {
         spec.init_containers.iter().flatten().map(container).collect::<Vec<_>>(),
         (&spec.resources, &spec.overhead, &spec.resource_claims, spec.host_network),
         (&spec.node_selector, &spec.affinity, &spec.topology_spread_constraints, spec.priority),
-        tolerations.filter(|t| t.key.as_deref() != Some(HOLD_TAINT)).collect::<Vec<_>>(),
+        tolerations.filter(|t| !is_hold_toleration(t)).collect::<Vec<_>>(),
     )
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}
-
-impl fmt::Debug for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl Serialize for Shape {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Shape {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        u64::from_str_radix(&text, 16).map(Self).map_err(de::Error::custom)
-    }
 }

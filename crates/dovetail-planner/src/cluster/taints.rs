@@ -4,13 +4,6 @@ use dovetail_api::taints::{self, UNREGISTERED};
 use dovetail_solver::{Effect, Taint, Toleration};
 use k8s_openapi::api::core::v1 as core;
 
-/// The key of the taint that keeps a new node for the pods that it was bought for.
-pub const HOLD_TAINT: &str = "dovetail/hold";
-/// The key of the `PreferNoSchedule` taint that leads a move's pods past a node in service.
-pub const AVOID_TAINT: &str = "dovetail/avoid";
-/// Marks a node whose cordon is Dovetail's own, and will be lifted.
-pub const CORDON_ANNOTATION: &str = "dovetail/cordoned";
-
 pub(super) const NOT_READY: &str = "node.kubernetes.io/not-ready";
 pub(super) const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 pub(super) const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";

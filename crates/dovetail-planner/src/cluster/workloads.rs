@@ -9,11 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::object::Identity;
-
-/// The label by which a Deployment's ReplicaSet knows its pods.
-pub(crate) const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
-/// Holds that label's value on a pod that a move has taken from its ReplicaSet.
-pub const RELEASED_LABEL: &str = "dovetail/released";
+use crate::annotations::{RELEASED_LABEL, TEMPLATE_HASH_LABEL};
 
 /// Owners of these kinds count as a pod's controller even where the reference does not say so.
 const CONTROLLERS: [&str; 5] =

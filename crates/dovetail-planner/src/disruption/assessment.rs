@@ -5,7 +5,8 @@ use dovetail_solver::Decimal;
 use jiff::Timestamp;
 
 use super::candidate::{Candidate, Verdict};
-use super::{BLOCKED_CONDITION, BlockedReason, Cause, Move};
+use super::{BlockedReason, Cause, Move};
+use crate::annotations::BLOCKED_CONDITION;
 
 /// The moves to make, and why every other node of a pool stays.
 #[derive(Debug)]

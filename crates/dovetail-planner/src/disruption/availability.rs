@@ -5,7 +5,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::{Cluster, Machine, PodRecord, Workload};
-use crate::timings::TIMINGS;
+use crate::config::TIMINGS;
 
 /// A move has at most one in this many of a workload's replicas unready, but may always have one.
 const UNREADY_ONE_IN: usize = 4;

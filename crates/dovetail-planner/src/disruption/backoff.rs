@@ -6,8 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Retired;
 use crate::cluster::Workload;
-use crate::lifecycle::after;
-use crate::timings::TIMINGS;
+use crate::config::{TIMINGS, after};
 
 /// The machines whose moves were called off, and the workloads whose successors could not start
 /// first. A machine is left alone twice as long as the time before.

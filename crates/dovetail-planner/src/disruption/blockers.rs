@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::availability::{Availability, Clearance};
 use super::{BlockedReason, Cause, MoveBackoff, Safety, surge};
 use crate::cluster::{Budget, Cluster, Machine, Owner, PodRecord, Workload};
-use crate::lifecycle::after;
+use crate::config::after;
 
 /// A rollout that has made no pod for this long is paused or stuck, and holds no node any more.
 const ROLLOUT_PATIENCE: SignedDuration = SignedDuration::from_mins(30);

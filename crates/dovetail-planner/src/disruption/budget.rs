@@ -106,7 +106,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::lifecycle::fixtures::at;
+    use crate::fixtures::at;
 
     fn allowed(budgets: Value, hour: i64) -> Result<usize, BlockedReason> {
         let budgets: Vec<Budget> = serde_json::from_value(budgets).unwrap();

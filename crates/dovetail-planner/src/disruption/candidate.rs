@@ -5,13 +5,12 @@ use dovetail_api::{NodePool, NodePoolSpec};
 use dovetail_solver::Decimal;
 use jiff::Timestamp;
 
-use super::prices::PriceList;
 use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Retired};
-use crate::cluster::{Cluster, Daemon, Machine, NodeRoom, PodRecord};
-use crate::lifecycle::{after, annotation, replaces_expired_first};
-
-/// On a pool: `replace` counts a node on which a DaemonSet has no room as drifted.
-const DAEMON_MISFIT: &str = "dovetail/daemonset-misfit";
+use crate::annotations::{replaces_expired_first, replaces_misfits};
+use crate::cluster::{Cluster, Daemon, Machine, PodRecord};
+use crate::config::after;
+use crate::fit::NodeRoom;
+use crate::pricing::PriceList;
 
 #[derive(Clone)]
 pub(super) struct Candidate<'a> {
@@ -164,8 +163,6 @@ fn must_replace(
         let labels = machine.claim.map_or_else(|| machine.labels(), |claim| claim.labels.clone());
         daemon.profile.base.accepts_node(&labels, &machine.taints())
     };
-    let replaces_misfits =
-        metadata.and_then(|pool| annotation(pool, DAEMON_MISFIT)) == Some("replace");
 
     if expired.is_some() && (deleted.is_some() || metadata.is_some_and(replaces_expired_first)) {
         Some((Cause::Expired, expired))
@@ -174,7 +171,7 @@ fn must_replace(
     } else if machine.is_leaving() {
         Some((Cause::Deleted, deleted))
     } else {
-        (replaces_misfits && misfit.is_some_and(is_foreseeable))
+        (metadata.is_some_and(replaces_misfits) && misfit.is_some_and(is_foreseeable))
             .then_some((Cause::DaemonSetDoesNotFit, None))
     }
 }

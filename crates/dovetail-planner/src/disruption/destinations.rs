@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::labels::ZONE;
 
-use crate::cluster::{Cluster, Machine, NodeRoom, PodRecord, Workload};
+use crate::cluster::{Cluster, Machine, PodRecord, Workload};
+use crate::fit::NodeRoom;
 
 /// The nodes in service, less the room that has been given away so far.
 pub(super) struct Destinations<'a> {

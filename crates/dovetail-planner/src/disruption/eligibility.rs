@@ -11,7 +11,7 @@ use super::candidate::{Candidate, Verdict};
 use super::moves::price_of_a_gap;
 use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes};
 use crate::cluster::{Cluster, PodRecord, Progress, Workload};
-use crate::lifecycle::after;
+use crate::config::after;
 
 /// A buffer's pods are placed afresh in each plan, and not always as tightly as a move had them.
 /// Without a rest, a node bought for them could be removed and bought again without end.
@@ -146,7 +146,7 @@ impl<'a> Eligibility<'a> {
         if cause == Cause::Underutilized {
             let filled = status.and_then(|status| status.filled.as_ref());
             let is_resting =
-                filled.is_some_and(|filled| filled.holds(candidate.pods.len(), self.now));
+                filled.is_some_and(|filled| filled.is_cooling_down(candidate.pods.len(), self.now));
             refuse_if(is_resting, BlockedReason::JustFilled)?;
             let launched = machine.claim.and_then(|claim| claim.created);
             let is_new = launched.is_some_and(|at| self.now < after(at, BUFFER_REST));

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::candidate::{Candidate, Verdict};
 use super::{Cause, Destination, Move, Transfer};
-use crate::cluster::{Cluster, Machine, NodeRoom};
+use crate::cluster::{Cluster, Machine};
+use crate::fit::NodeRoom;
 
 /// Marks the candidates that are empty. Pods that cost nothing to evict do not keep a node, provided
 /// that they have room elsewhere: otherwise the same node would be bought for them again.

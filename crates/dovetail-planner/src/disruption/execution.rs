@@ -25,8 +25,7 @@ use self::phase::{Execution, Phase};
 use super::blockers::Blockers;
 use super::{Cause, InstanceTypes, Marks, Move, MoveBackoff, Rollback, Safety};
 use crate::cluster::{Cluster, Shape};
-use crate::lifecycle::after;
-use crate::timings::TIMINGS;
+use crate::config::{TIMINGS, after};
 
 /// Deadlines are checked this often while nothing changes.
 const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(1);

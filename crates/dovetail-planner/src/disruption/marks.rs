@@ -10,9 +10,10 @@ use dovetail_api::labels::EXCLUDE_FROM_LOAD_BALANCERS;
 use dovetail_cloud::ClassKind;
 use k8s_openapi::api::core::v1::{Node, Taint};
 
-use crate::cluster::{AVOID_TAINT, Cluster, Machine, PodName, PodRecord};
-use crate::lifecycle::node::{add_taint, remove_taint};
-use crate::lifecycle::set_disrupted;
+use crate::annotations::AVOID_TAINT;
+use crate::cluster::node::{add_taint, remove_taint};
+use crate::cluster::{Cluster, Machine, PodName, PodRecord};
+use crate::nodeclaim::set_disrupted;
 
 /// Tells a move's exclusion from load balancers from one that a user has set.
 const EXCLUDED_BY_MOVE: &str = "dovetail";
@@ -35,7 +36,7 @@ pub enum Correction {
     /// No move retires this claim's node any more. Follow its [`Rollback`](super::Rollback), and
     /// then apply the marks.
     Rollback(String),
-    /// No move awaits this released pod's successor any more, so [`restore`](super::restore) it.
+    /// No move awaits this released pod's successor any more, so [`restore`](crate::annotations::restore) it.
     Restore(Arc<PodRecord>),
 }
 

@@ -8,7 +8,8 @@ use dovetail_solver::Decimal;
 use super::blockers::Blockers;
 use super::eligibility::policy;
 use super::{BlockedReason, Cause, Destination, Move, Retired, budget};
-use crate::cluster::{Cluster, Machine, NodeRoom, PodName, Shape};
+use crate::cluster::{Cluster, Machine, PodName, Shape};
+use crate::fit::NodeRoom;
 
 impl Destination {
     pub(super) fn machine<'a>(&self, cluster: &'a Cluster) -> Option<Machine<'a>> {

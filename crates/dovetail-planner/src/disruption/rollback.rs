@@ -11,24 +11,16 @@ use dovetail_resources::Resources;
 
 use super::blockers::Blockers;
 use super::destinations::Destinations;
-use super::prices::PriceList;
 use super::{Cause, Destination, InstanceTypes, Move, Retired, Transfer};
+use crate::annotations::set_replaces;
 use crate::cluster::{ClaimRecord, Cluster, Machine, charge_of};
-use crate::lifecycle::{annotate, annotation};
-use crate::replicas::Census;
-
-/// On a replacement: the names of the claims that its move retires, with commas between.
-const REPLACES: &str = "dovetail/replaces";
-
-pub(crate) fn replaced_by(claim: &NodeClaim) -> Vec<String> {
-    let names = annotation(&claim.metadata, REPLACES).into_iter().flat_map(|list| list.split(','));
-    names.map(str::to_owned).collect()
-}
+use crate::nodepool::Census;
+use crate::pricing::PriceList;
 
 impl Move {
     pub(super) fn set_replaces(&self, replacement: &mut NodeClaim) {
         let claims: Vec<_> = self.retired.iter().filter_map(|one| one.claim.as_deref()).collect();
-        annotate(&mut replacement.metadata, REPLACES, claims.join(","));
+        set_replaces(replacement, &claims);
     }
 
     /// A pool that creating the move's `claims` would take over its limits, because it has launched
@@ -60,7 +52,7 @@ impl Move {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rollback {
     /// As it is. These claims, if any, were to replace it, and stay too. See
-    /// [`remove_replaces`].
+    /// [`remove_replaces`](crate::annotations::remove_replaces).
     KeepBoth(Vec<String>),
     /// These claims must be deleted first. They were to replace it, and run no workload yet.
     DeleteReplacements(Vec<String>),
@@ -102,17 +94,6 @@ impl Rollback {
             let removal = removal(own, pool, instance_types, blockers);
             removal.map_or(Self::KeepBoth(names), Self::DeleteOriginal)
         }
-    }
-}
-
-/// Records that a replacement no longer stands for the named claim.
-pub fn remove_replaces(replacement: &mut NodeClaim, claim: &str) {
-    let mut rest = replaced_by(replacement);
-    rest.retain(|name| name != claim);
-    if !rest.is_empty() {
-        annotate(&mut replacement.metadata, REPLACES, rest.join(","));
-    } else if let Some(annotations) = &mut replacement.metadata.annotations {
-        annotations.remove(REPLACES);
     }
 }
 

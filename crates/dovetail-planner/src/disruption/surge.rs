@@ -1,13 +1,8 @@
 //! Starting a pod's successor before the pod goes, with no edit of its Deployment.
-//!
-//! A ReplicaSet knows its pods by `pod-template-hash`. Without that label the pod is *released*: it
-//! keeps serving, and the ReplicaSet makes another. It stays owned, though not controlled, so that
-//! it is still deleted with its ReplicaSet.
 
 use dovetail_solver::HOSTNAME;
-use k8s_openapi::api::core::v1::Pod;
 
-use crate::cluster::{Cluster, PodRecord, RELEASED_LABEL, TEMPLATE_HASH_LABEL};
+use crate::cluster::{Cluster, PodRecord};
 
 /// Whether the pod's own rollouts run two of it, and a second could start on another node.
 pub(super) fn is_possible(pod: &PodRecord, cluster: &Cluster) -> bool {
@@ -18,24 +13,4 @@ pub(super) fn is_possible(pod: &PodRecord, cluster: &Cluster) -> bool {
         && pod.profile.fault.is_none()
         && !cluster.storage.ties_to_one_node(pod)
         && !terms.any(|term| term.key != HOSTNAME && term.selector.matches(&pod.labels))
-}
-
-/// Takes a pod from its ReplicaSet, which then starts its successor.
-pub fn release(pod: &mut Pod) {
-    relabel(pod, TEMPLATE_HASH_LABEL, RELEASED_LABEL, false);
-}
-
-/// Gives a released pod back to its ReplicaSet, which then deletes whichever pod it has too many.
-pub fn restore(pod: &mut Pod) {
-    relabel(pod, RELEASED_LABEL, TEMPLATE_HASH_LABEL, true);
-}
-
-fn relabel(pod: &mut Pod, from: &str, to: &str, is_controlled: bool) {
-    let Some(labels) = &mut pod.metadata.labels else { return };
-    let Some(hash) = labels.remove(from) else { return };
-    let owners = pod.metadata.owner_references.iter_mut().flatten();
-    for owner in owners.filter(|it| it.kind == "ReplicaSet" && it.name.ends_with(&hash)) {
-        owner.controller = Some(is_controlled);
-    }
-    labels.insert(to.to_owned(), hash);
 }

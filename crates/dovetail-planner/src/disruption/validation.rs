@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Assessment, Cause, Move, Retired};
-use crate::timings::TIMINGS;
+use crate::config::TIMINGS;
 
 /// In a busy cluster the best move is never the same twice, so after this long any will do.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(2);

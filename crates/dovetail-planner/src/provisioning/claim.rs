@@ -5,9 +5,9 @@ use dovetail_api::{NodeClaim, NodeRequirement, annotations};
 use dovetail_cloud::PREFERRED_ZONE;
 use dovetail_solver::{PlannedNode, Problem, Requirement, Requirements};
 
-use super::Booking;
+use super::launch_requirements::Rectangle;
 use super::pools::ClaimTemplate;
-use super::rectangle::Rectangle;
+use crate::annotations::Booking;
 
 pub(super) fn build(
     template: &ClaimTemplate,

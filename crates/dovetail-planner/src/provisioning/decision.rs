@@ -11,7 +11,8 @@ use dovetail_solver::{
 use super::demand::Group;
 use super::pools::ClaimTemplate;
 use super::room::{Room, Rooms};
-use super::{Booking, BookingEntry, Refusal, SkippedPool, claim, turns};
+use super::{Refusal, SkippedPool, claim, nominations};
+use crate::annotations::{Booking, BookingEntry};
 use crate::cluster::{PodName, Shape};
 
 /// What to launch, where every waiting pod goes, and why the rest go nowhere.
@@ -181,7 +182,7 @@ impl Decision {
     }
 
     fn bookings(&self) -> &BTreeMap<Target, Vec<BookingEntry>> {
-        self.bookings.get_or_init(|| turns::book(&self.draft, &self.assignments))
+        self.bookings.get_or_init(|| nominations::entries(&self.draft, &self.assignments))
     }
 }
 

@@ -13,7 +13,8 @@ use super::offers::Offers;
 use super::pools::{self, ClaimTemplate, UsablePool};
 use super::resolver::{Kind, Resolver};
 use super::room::{Space, daemons_that_matter};
-use super::{Booking, Provisioner, Refusal, SkippedPool, claim};
+use super::{Provisioner, Refusal, SkippedPool, claim};
+use crate::annotations::Booking;
 use crate::cluster::{Cluster, Machine, PodName, PodRecord};
 
 /// A machine, and the part that it may play in moves.

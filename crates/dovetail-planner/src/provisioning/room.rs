@@ -8,11 +8,13 @@ use dovetail_solver::{Node, Pod, Problem};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::Provisioner;
 use super::demand::{Demand, Wanted};
 use super::offers::Offers;
 use super::resolver::{Kind, Resolved, Resolver};
-use super::{Booking, BookingEntry, Provisioner};
-use crate::cluster::{Machine, NodeRoom, Occupancy, PodName, PodRecord, Shape};
+use crate::annotations::{Booking, BookingEntry};
+use crate::cluster::{Machine, Occupancy, PodName, PodRecord, Shape};
+use crate::fit::NodeRoom;
 
 /// What a decision needs to know of the problem's nodes.
 #[derive(Debug, Default)]

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::{BookedClaim, Gate};
-use crate::cluster::{Cluster, NodeRoom, PodRecord, Shape};
-use crate::provisioning::{BookingEntry, Turn};
+use crate::annotations::{BookingEntry, Turn};
+use crate::cluster::{Cluster, PodRecord, Shape};
+use crate::fit::NodeRoom;
 
 /// The pending pods, by where they may go.
 pub(super) struct Queue<'a> {

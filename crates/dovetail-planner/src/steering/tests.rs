@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::lifecycle::fixtures::{at, claim, node, object, pod_object};
+use crate::fixtures::{at, claim, node, object, pod_object};
 
 const INITIALIZED_CLAIM: &[&str] = &[LAUNCHED, REGISTERED, INITIALIZED];
 
@@ -64,7 +64,7 @@ impl Machine {
 
     fn held(name: &str, entries: &[Value]) -> Self {
         let mut machine = Self::open(name, INITIALIZED_CLAIM, entries);
-        gate::hold(&mut machine.node, at(0));
+        state::hold(&mut machine.node, at(0));
         machine
     }
 

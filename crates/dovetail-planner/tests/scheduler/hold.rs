@@ -5,7 +5,7 @@
 //! passes all hard holds, and is drawn to its node by a `PreferNoSchedule` one, under a scheduler
 //! profile that has the usual filters and scores nothing else.
 
-use dovetail_planner::cluster::HOLD_TAINT;
+use dovetail_planner::annotations::HOLD_TAINT;
 use dovetail_testbed::FILTERING_SCHEDULER;
 use k8s_openapi::api::core::v1::{Node, Pod, Toleration, TopologySpreadConstraint};
 use kube::ResourceExt;

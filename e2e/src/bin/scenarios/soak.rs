@@ -11,7 +11,7 @@ use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::{Catalog, Provider};
 use dovetail_e2e::replica::{self, Replica};
 use dovetail_e2e::{fleet, manifests};
-use dovetail_planner::lifecycle::provider_id;
+use dovetail_planner::nodeclaim::provider_id;
 use dovetail_sim::SimProvider;
 use dovetail_testbed::{Testbed, wait};
 use futures::StreamExt;

@@ -3,7 +3,7 @@
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_e2e::binary;
 use dovetail_e2e::replica::Replica;
-use dovetail_planner::provisioning::Booking;
+use dovetail_planner::annotations::Booking;
 use dovetail_testbed::aws::{CLUSTER, Instance, NODE_ROLE, StandIn};
 use dovetail_testbed::{Identity, Testbed, wait};
 use k8s_openapi::api::core::v1::Pod;

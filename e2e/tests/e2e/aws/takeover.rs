@@ -57,8 +57,8 @@ async fn the_check_names_each_difference_and_hand_back_lifts_only_dovetails_mark
 
     let nodes = Api::<Node>::all(rig.bed.client());
     let [steered, cordoned] = [0, 1].map(|index| claims[index].node_name().unwrap());
-    let marks = json!({dovetail_planner::cluster::CORDON_ANNOTATION: "true"});
-    let hold = json!({"key": dovetail_planner::cluster::HOLD_TAINT, "effect": "NoSchedule"});
+    let marks = json!({dovetail_planner::annotations::CORDON_ANNOTATION: "true"});
+    let hold = json!({"key": dovetail_planner::annotations::HOLD_TAINT, "effect": "NoSchedule"});
     let hold = json!([hold, dovetail_api::taints::disrupted()]);
     for (name, patch) in [
         (
@@ -74,7 +74,7 @@ async fn the_check_names_each_difference_and_hand_back_lifts_only_dovetails_mark
     for (name, is_cordoned) in [(steered, None), (cordoned, Some(true))] {
         let node = nodes.get(name).await.unwrap();
         assert!(!dovetail_planner::steering::is_closed(&node));
-        assert!(!dovetail_planner::lifecycle::is_disrupted(&node));
+        assert!(!dovetail_planner::nodeclaim::is_disrupted(&node));
         assert_eq!(node.spec.unwrap().unschedulable, is_cordoned);
     }
 }

@@ -11,7 +11,7 @@ use dovetail_e2e::manifests::{
     annotated, consolidating, deployment, job, pool, slow_to_start, urgent, with, with_affinity,
 };
 use dovetail_e2e::replica::Replica;
-use dovetail_planner::lifecycle::is_disrupted;
+use dovetail_planner::nodeclaim::is_disrupted;
 use dovetail_planner::steering::is_closed;
 use dovetail_testbed::wait;
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -110,7 +110,7 @@ async fn a_job_keeps_its_node_until_it_is_safe_to_evict() {
 
     let name = rig.pods_of("report").await[0].name_any();
     let names_the_pod = |claims: &[NodeClaim]| {
-        let blocked = claims[0].condition(dovetail_planner::disruption::BLOCKED_CONDITION);
+        let blocked = claims[0].condition(dovetail_planner::annotations::BLOCKED_CONDITION);
         blocked.is_some_and(|blocked| blocked.message.contains(&name))
     };
     rig.bed.wait_for("the Job to block its node", names_the_pod).await.unwrap();

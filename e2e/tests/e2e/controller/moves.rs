@@ -12,7 +12,7 @@ use dovetail_e2e::manifests::{
     with_affinity,
 };
 use dovetail_e2e::repacking::{BudgetChecker, evictions, guard, halve};
-use dovetail_planner::lifecycle::is_disrupted;
+use dovetail_planner::nodeclaim::is_disrupted;
 use dovetail_planner::steering::is_closed;
 use dovetail_sim::Quirk;
 use dovetail_sim::kubelet::STOP_SECONDS_ANNOTATION;

@@ -7,7 +7,7 @@ use dovetail_cloud::Provider;
 use dovetail_controller::{Caps, Settings};
 use dovetail_e2e::manifests::{daemon_set, deployment, mixed_deployments, pool};
 use dovetail_e2e::replica::Replica;
-use dovetail_planner::lifecycle::has_finalizer;
+use dovetail_planner::nodeclaim::has_finalizer;
 use dovetail_planner::steering::is_closed;
 use dovetail_testbed::{rule, wait};
 use k8s_openapi::api::coordination::v1::Lease;

@@ -7,7 +7,7 @@ use dovetail_controller::Settings;
 use dovetail_e2e::manifests::{
     daemon_set, deployment, in_pool, mixed_deployments, pool, selector, with, with_affinity,
 };
-use dovetail_planner::cluster::{CORDON_ANNOTATION, HOLD_TAINT};
+use dovetail_planner::annotations::{CORDON_ANNOTATION, HOLD_TAINT};
 use dovetail_planner::steering::is_closed;
 use dovetail_testbed::wait;
 use k8s_openapi::api::apps::v1::DaemonSet;

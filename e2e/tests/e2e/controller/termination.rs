@@ -5,7 +5,7 @@ use dovetail_api::{Conditioned, NodeClaim, annotations, labels};
 use dovetail_cloud::{Notice, NoticeKind, Provider};
 use dovetail_e2e::fleet::is_running;
 use dovetail_e2e::manifests::{daemon_set, deployment, in_pool, pool, selector};
-use dovetail_planner::lifecycle::is_disrupted;
+use dovetail_planner::nodeclaim::is_disrupted;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::VolumeAttachment;

@@ -8,7 +8,7 @@ use dovetail_api::{Conditioned, NodeClaim, NodePool};
 use dovetail_aws::Ec2NodeClass;
 use dovetail_aws::annotations::{CLASS_HASH, CLASS_HASH_VERSION};
 use dovetail_cloud::{CloudError, Drift};
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodepool;
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 
@@ -28,9 +28,9 @@ impl Findings {
     /// Returns the pool as Dovetail would store it.
     pub fn check_pool(&mut self, stored: &NodePool, allows_static: bool) -> NodePool {
         let mut pool = stored.clone();
-        lifecycle::stamp_hash(&mut pool);
+        nodepool::stamp_hash(&mut pool);
         self.compare_hashes(stored, &pool, [NODE_POOL_HASH, NODE_POOL_HASH_VERSION], "");
-        lifecycle::assess_pool(
+        nodepool::assess_pool(
             &mut pool,
             &dovetail_aws::label_rules(),
             None,

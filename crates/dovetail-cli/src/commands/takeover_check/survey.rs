@@ -9,7 +9,7 @@ use dovetail_aws::node_class::StoredClass;
 use dovetail_aws::provider::Ec2Provider;
 use dovetail_cloud::{Catalog, Provider};
 use dovetail_controller::Gate;
-use dovetail_planner::lifecycle;
+use dovetail_planner::nodeclaim;
 use futures::future::join_all;
 use kube::api::ListParams;
 use kube::core::DeserializeGuard;
@@ -74,12 +74,12 @@ impl Survey {
             }
         }
         let verdicts =
-            claims.iter().filter(|claim| lifecycle::can_drift(claim)).filter_map(|claim| {
+            claims.iter().filter(|claim| nodeclaim::can_drift(claim)).filter_map(|claim| {
                 let pool = self.pools.get(claim.pool_name()?)?;
                 let class =
                     self.classes.get(&pool.spec.as_ref()?.template.spec.node_class_ref.name)?;
                 Some(async move {
-                    match lifecycle::pool_drift(claim, pool) {
+                    match nodeclaim::pool_drift(claim, pool) {
                         Some(drift) => (claim, Ok(Some(drift))),
                         None => (claim, provider.drift_from(claim, class).await),
                     }

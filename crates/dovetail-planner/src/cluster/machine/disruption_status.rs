@@ -1,13 +1,13 @@
 //! What a claim says about how long its node should stay.
 
 use dovetail_api::conditions::{
-    DISRUPTION_REASON, DRIFTED, INSTANCE_TERMINATING, VOLUMES_DETACHED,
+    DISRUPTION_REASON, DRIFTED, INITIALIZED, INSTANCE_TERMINATING, VOLUMES_DETACHED,
 };
 use dovetail_api::{Conditioned, NodeClaim};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::disruption::{BLOCKED_CONDITION, Filled, replaced_by};
-use crate::lifecycle::{expires_at, still_since};
+use crate::annotations::{BLOCKED_CONDITION, Filled, replaced_by};
+use crate::config::after;
 
 #[derive(Debug)]
 pub(crate) struct DisruptionStatus {
@@ -50,4 +50,17 @@ impl DisruptionStatus {
                 .map(|blocked| (blocked.reason.clone(), blocked.last_transition_time.0)),
         }
     }
+}
+
+/// When a claim expires. Its own `expireAfter` counts, not what its pool says now.
+pub(crate) fn expires_at(claim: &NodeClaim) -> Option<Timestamp> {
+    let lifetime = claim.spec.expire_after.duration()?;
+    Some(after(claim.metadata.creation_timestamp.as_ref()?.0, lifetime.signed()))
+}
+
+/// When a pod last came or went, or else when the node was initialized, if it is.
+pub(crate) fn still_since(claim: &NodeClaim) -> Option<Timestamp> {
+    let initialized = claim.condition(INITIALIZED).filter(|_| claim.is_true(INITIALIZED))?;
+    let stored = claim.status.as_ref()?.last_pod_event_time.as_ref();
+    Some(stored.unwrap_or(&initialized.last_transition_time).0)
 }

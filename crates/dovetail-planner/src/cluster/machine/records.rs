@@ -15,13 +15,12 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
 
 use super::disruption_status::DisruptionStatus;
+use crate::annotations::steering::owns_cordon;
+use crate::annotations::{AVOID_TAINT, Booking, HOLD_TAINT, annotation};
+use crate::cluster::node::{self, is_unschedulable};
 use crate::cluster::object::Identity;
 use crate::cluster::selectors::NODE_NAME;
-use crate::cluster::taints::{
-    AVOID_TAINT, CORDON_ANNOTATION, HOLD_TAINT, NOT_READY, UNREACHABLE, UNSCHEDULABLE,
-};
-use crate::lifecycle::{self, annotation};
-use crate::provisioning::Booking;
+use crate::cluster::taints::{NOT_READY, UNREACHABLE, UNSCHEDULABLE};
 
 #[derive(Debug)]
 pub(crate) struct NodeRecord {
@@ -86,7 +85,7 @@ impl From<&Node> for NodeRecord {
         let status = node.status.as_ref();
         let capacity = status.and_then(|status| status.capacity.as_ref());
         let taints = effective_taints(node);
-        let has_taint = |key| lifecycle::node::taints(node).iter().any(|taint| taint.key == key);
+        let has_taint = |key| node::taints(node).iter().any(|taint| taint.key == key);
         Self {
             name: identity.name.into(),
             uid: node.metadata.uid.clone(),
@@ -103,8 +102,7 @@ impl From<&Node> for NodeRecord {
                 || taints.iter().any(|taint| taint.key == DISRUPTED),
             protected: annotation(&node.metadata, DO_NOT_DISRUPT) == Some("true"),
             avoided: has_taint(AVOID_TAINT),
-            closed: has_taint(HOLD_TAINT)
-                || annotation(&node.metadata, CORDON_ANNOTATION).is_some(),
+            closed: has_taint(HOLD_TAINT) || owns_cordon(node),
             taints,
             labels: Arc::new(labels),
         }
@@ -184,16 +182,16 @@ fn effective_taints(node: &Node) -> Vec<Taint> {
         .cloned()
         .collect();
 
-    let is_ours =
-        node.metadata.annotations.as_ref().is_some_and(|a| a.contains_key(CORDON_ANNOTATION));
-    let is_cordoned = node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true));
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let unready = match conditions.find(|c| c.type_ == "Ready").map(|ready| ready.status.as_str()) {
         Some("False") => Some(NOT_READY),
         Some("Unknown") => Some(UNREACHABLE),
         _ => None,
     };
-    let implied = (is_cordoned && !is_ours).then_some(UNSCHEDULABLE).into_iter().chain(unready);
+    let implied = (is_unschedulable(node) && !owns_cordon(node))
+        .then_some(UNSCHEDULABLE)
+        .into_iter()
+        .chain(unready);
     taints.extend(implied.map(|key| Taint {
         key: key.to_owned(),
         effect: "NoSchedule".to_owned(),

@@ -6,9 +6,9 @@ use dovetail_solver::{Requirement, Requirements};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, PodSpec, Volume};
 use k8s_openapi::api::storage::v1::StorageClass;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Serialize;
 
+use crate::annotations::annotation;
 use crate::cluster::selectors::node_terms;
 
 /// The driver that also serves the in-tree `awsElasticBlockStore` volumes.
@@ -100,10 +100,6 @@ pub(crate) struct ClassRecord {
     pub(super) reach: Vec<Requirements>,
     pub(super) is_default: bool,
     pub(super) created: Option<Timestamp>,
-}
-
-fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
-    metadata.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
 impl From<&PersistentVolumeClaim> for ClaimRecord {

@@ -32,7 +32,7 @@ pub enum Action {
     /// Mark the move's claims as disrupted, create these, and wait until the cluster shows them.
     /// Report [`Outcome::Launched`].
     Launch(MoveId, Move, Vec<NodeClaim>),
-    /// [Release](crate::disruption::release) the pod. Report [`Outcome::Released`].
+    /// [Release](crate::annotations::release) the pod. Report [`Outcome::Released`].
     Release(Arc<PodRecord>),
     /// Evict the pod. Report [`Outcome::Evicted`].
     Evict {

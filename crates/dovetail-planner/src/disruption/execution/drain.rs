@@ -7,12 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::migration::{Migration, Origin, Successor};
 use super::{MoveId, Reply};
 use crate::cluster::{Machine, PodName, PodRecord};
+use crate::config::{TIMINGS, after};
 use crate::disruption::availability::{Availability, Clearance};
 use crate::disruption::blockers::Blockers;
 use crate::disruption::moves::price_of_a_gap;
 use crate::disruption::{BlockedReason, Retired};
-use crate::lifecycle::after;
-use crate::timings::TIMINGS;
 
 #[derive(Debug)]
 pub(super) struct Drain {

@@ -9,10 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::spread_order::Rank;
 use super::{MoveId, Reply};
 use crate::cluster::{Cluster, Owner, PodName, PodRecord, Shape, Workload};
+use crate::config::{TIMINGS, after};
 use crate::disruption::availability::Availability;
 use crate::disruption::{MoveBackoff, Safety};
-use crate::lifecycle::after;
-use crate::timings::TIMINGS;
 
 /// One pod's way off its node.
 #[derive(Debug)]

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use super::drain::End;
 use super::evictor::Evictor;
 use super::{Action, ExecutorSettings, MoveError, MoveId};
-use crate::cluster::{Cluster, Machine, NodeRoom};
+use crate::cluster::{Cluster, Machine};
+use crate::config::{TIMINGS, after};
 use crate::disruption::blockers::Blockers;
 use crate::disruption::{Cause, Move, Retired};
-use crate::lifecycle::after;
-use crate::timings::TIMINGS;
+use crate::fit::NodeRoom;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Phase {

@@ -11,9 +11,9 @@ use dovetail_cloud::ClassKind;
 use jiff::Timestamp;
 
 use super::migration::Migration;
-use crate::cluster::{Cluster, Machine, NodeRoom};
-use crate::lifecycle::after;
-use crate::timings::TIMINGS;
+use crate::cluster::{Cluster, Machine};
+use crate::config::{TIMINGS, after};
+use crate::fit::NodeRoom;
 
 /// Each taint is two writes, so only this many of the emptiest nodes get one.
 const MOST_AVOIDED: usize = 500;

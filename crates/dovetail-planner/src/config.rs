@@ -1,0 +1,5 @@
+//! The values by which decisions are tuned.
+
+mod timings;
+
+pub(crate) use self::timings::{TIMINGS, after};

@@ -1,0 +1,58 @@
+//! How long steering and moves wait for each thing. None depends on the speed of the processor.
+
+use jiff::{SignedDuration, Timestamp};
+
+pub(crate) struct Timings {
+    /// A new node stays cordoned at most this long, since its initialization may itself wait for a
+    /// pod that does not tolerate a cordon.
+    pub cordon: SignedDuration,
+    /// A new node is held this long, in which the scheduler binds 6,000 pods at its default rate.
+    pub hold: SignedDuration,
+    /// An initialized node is left this long for its DaemonSets' pods to be bound first.
+    pub daemons: SignedDuration,
+    /// A scheduler that has not bound a pod in this time is not about to. It backs off for 10 s.
+    pub binding: SignedDuration,
+    /// Every assessment for this long must have wanted a node gone, before it goes for price.
+    pub validation: SignedDuration,
+    /// A mark on a node takes this long to reach the scheduler and load balancer controllers.
+    pub propagation: SignedDuration,
+    /// A controller makes the successor of a pod within this time, if it is going to.
+    pub creation: SignedDuration,
+    /// A pod gets this long to shut down or to start, before others stop waiting for their turn.
+    pub turn: SignedDuration,
+    /// A move in which nothing happens for this long is stuck, unless it waits for a pod to be Ready.
+    pub stall: SignedDuration,
+    /// A pod that is not Ready at this age is broken, rather than starting.
+    pub readiness: SignedDuration,
+    /// A node that has taken pods in a move does not go for price for this long.
+    pub filled: SignedDuration,
+    /// The first wait after a refused eviction. It doubles, up to `turn`.
+    pub retry: SignedDuration,
+    /// The first wait after a move that failed. It doubles, up to `rest`.
+    pub backoff: SignedDuration,
+    /// The longest that a node is left alone because of an earlier move.
+    pub rest: SignedDuration,
+}
+
+pub(crate) const TIMINGS: Timings = Timings {
+    cordon: SignedDuration::from_mins(5),
+    hold: SignedDuration::from_mins(2),
+    daemons: SignedDuration::from_mins(1),
+    binding: SignedDuration::from_secs(30),
+    validation: SignedDuration::from_secs(15),
+    propagation: SignedDuration::from_secs(2),
+    creation: SignedDuration::from_secs(10),
+    turn: SignedDuration::from_mins(1),
+    stall: SignedDuration::from_mins(3),
+    readiness: SignedDuration::from_mins(10),
+    filled: SignedDuration::from_mins(10),
+    retry: SignedDuration::from_secs(2),
+    backoff: SignedDuration::from_mins(1),
+    rest: SignedDuration::from_hours(1),
+};
+
+/// `time + span`, stopping at the ends of the calendar, since users choose both.
+pub(crate) fn after(time: Timestamp, span: SignedDuration) -> Timestamp {
+    let limit = if span.is_negative() { Timestamp::MIN } else { Timestamp::MAX };
+    time.checked_add(span).unwrap_or(limit)
+}

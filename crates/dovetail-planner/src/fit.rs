@@ -1,0 +1,87 @@
+//! Whether a pod fits a node. Outside the solver, this is the only check.
+
+use std::sync::Arc;
+
+use dovetail_resources::Resources;
+use dovetail_solver::{Labels, Pod, Requirements, Taint};
+
+use crate::cluster::{Cluster, Daemon, Machine, Mounts, Occupancy, PodRecord};
+
+/// What a machine still offers to pods, once the DaemonSets that suit it have their room.
+///
+/// Rules between pods, host ports and attach limits are the solver's to check.
+#[derive(Clone, Debug)]
+pub(crate) struct NodeRoom<'a> {
+    pub labels: Arc<Labels>,
+    pub taints: Vec<Taint>,
+    /// It can be negative.
+    pub free: Resources,
+    /// The DaemonSets whose pods are not bound there yet.
+    pub awaited_daemons: Vec<&'a Daemon>,
+    cluster: &'a Cluster,
+}
+
+impl<'a> NodeRoom<'a> {
+    pub(crate) fn of(machine: Machine<'_>, cluster: &'a Cluster) -> Self {
+        Self::sized(machine, machine.allocatable(), cluster)
+    }
+
+    /// For a machine whose size is better known than it says itself.
+    pub(crate) fn sized(machine: Machine<'_>, size: Resources, cluster: &'a Cluster) -> Self {
+        let bound = machine.node.map_or(Occupancy::EMPTY, |node| cluster.pods.on_node(&node.name));
+        let (labels, taints, mut free) = (machine.labels(), machine.taints(), size);
+        let awaited = cluster.daemons.awaited(&labels, &taints, bound);
+        let awaited_daemons: Vec<_> = awaited.filter(|_| !machine.is_leaving()).collect();
+        free -= &bound.requested;
+        for daemon in &awaited_daemons {
+            free -= daemon.profile.base.requests();
+        }
+        Self { labels, taints, free, awaited_daemons, cluster }
+    }
+
+    /// Whether a pending pod fits, or the successor of a bound one.
+    pub(crate) fn fits(&self, pod: &PodRecord) -> bool {
+        let reach = || Mounts::of(pod, self.cluster, pod.node().is_some()).reach;
+        self.has_space_for(&pod.profile.base) && self.suits(&pod.profile.base, &reach())
+    }
+
+    pub(crate) fn has_space_for(&self, pod: &Pod) -> bool {
+        pod.requests().fits_in(&self.free)
+    }
+
+    /// Whether a pod's selectors and tolerations allow the machine, and its volumes `reach` it.
+    pub(crate) fn suits(&self, pod: &Pod, reach: &[Vec<Requirements>]) -> bool {
+        let is_met = |terms: &Vec<Requirements>| terms.iter().any(|t| t.matches(&self.labels));
+        pod.accepts_node(&self.labels, &self.taints) && reach.iter().all(is_met)
+    }
+
+    /// Gives a pod its room, if it fits.
+    pub(crate) fn take(&mut self, pod: &PodRecord) -> bool {
+        let fits = self.fits(pod);
+        if fits {
+            self.free -= pod.requests();
+        }
+        fits
+    }
+
+    /// The awaited DaemonSets, each with whether the node's pods have left it room.
+    pub(crate) fn daemons(&self) -> impl Iterator<Item = (&'a Daemon, bool)> {
+        let mut unused = self.free.clone();
+        self.awaited_daemons.iter().for_each(|daemon| unused += daemon.profile.base.requests());
+        let each = self.awaited_daemons.iter();
+        each.map(move |daemon| (*daemon, daemon.profile.base.requests().fits_in(&unused)))
+    }
+
+    /// Whether the scheduler has yet to bind a DaemonSet's pod for which there is room.
+    pub(crate) fn awaits_daemons(&self) -> bool {
+        self.daemons().any(|(_, has_room)| has_room)
+    }
+}
+
+impl Cluster {
+    /// Whether the scheduler has yet to bind the pod of some DaemonSet that has room on a node.
+    pub fn awaits_daemons(&self, node_name: &str) -> bool {
+        let machine = self.machines.by_node_name(node_name);
+        machine.is_some_and(|machine| NodeRoom::of(machine, self).awaits_daemons())
+    }
+}

@@ -1,0 +1,16 @@
+//! What each pool can buy, and what a node or a claim costs.
+
+mod catalogs;
+mod overlay;
+mod price;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use dovetail_solver::InstanceType;
+
+pub use self::catalogs::Market;
+pub(crate) use self::price::PriceList;
+
+/// The types that each pool's class offers, by pool name.
+pub(crate) type InstanceTypes = BTreeMap<String, Arc<[InstanceType]>>;

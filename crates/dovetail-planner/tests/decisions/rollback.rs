@@ -1,0 +1,100 @@
+//! A pool's limits while a move's old and new nodes both exist.
+
+use dovetail_api::NodeClaim;
+use dovetail_planner::annotations::remove_replaces;
+use dovetail_planner::disruption::{Rollback, Safety};
+use serde_json::json;
+
+use crate::executor_rig::executor;
+use crate::fleet::{at, replica};
+use crate::world::{World, pod, pool};
+
+/// One large node, `a`, that a smaller one would replace, in a pool of at most this many nodes.
+fn oversized(limit: u32) -> World {
+    let spec = json!({"limits": {"nodes": limit}, "disruption": {"consolidateAfter": "0s"}});
+    let mut world = World::new();
+    world.add(&pool("default", json!({"spec": spec}))).run_web("a", "large", 1);
+    world
+}
+
+fn replace(world: &mut World) -> NodeClaim {
+    let [mut claim] = world.assess().next_claims().try_into().unwrap();
+    claim.metadata.name = Some("claim-new".into());
+    world.add(&claim);
+    claim
+}
+
+fn rollback(world: &World) -> Rollback {
+    executor(Safety::default(), true).rollback("a", &world.cluster, &world.catalogs(), at(0))
+}
+
+#[test]
+fn a_full_pool_replaces_a_node_unless_it_has_launched_another_since() {
+    let mut world = oversized(1);
+    let assessment = world.assess();
+    let overrun = |world: &World| {
+        assessment.moves()[0].overrun(&assessment.next_claims(), &world.cluster, &world.catalogs())
+    };
+    assert_eq!(overrun(&world), None);
+    assert_eq!(overrun(world.run_web("b", "small", 1)).unwrap(), "default");
+}
+
+#[test]
+fn a_full_pool_buys_nothing_for_price_while_pods_wait_that_would_take_it() {
+    let mut world = oversized(1);
+    world.add(&pod("waiting", "7500m", json!({})));
+    assert_eq!(world.assess().moves(), []);
+}
+
+#[test]
+fn a_node_returns_beside_its_replacement_if_the_pool_has_room() {
+    let mut world = oversized(2);
+    let mut claim = replace(&mut world);
+    assert_eq!(rollback(&world), Rollback::KeepBoth(vec!["claim-new".into()]));
+
+    remove_replaces(&mut claim, "a");
+    world.add(&claim).add(&pool("default", json!({"spec": {"limits": {"nodes": 1}}})));
+    assert_eq!(rollback(&world), Rollback::KeepBoth(vec![]), "a lowered limit removes no node");
+}
+
+#[test]
+fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
+    let mut world = oversized(1);
+    let mut claim = replace(&mut world);
+    assert_eq!(rollback(&world), Rollback::DeleteReplacements(vec!["claim-new".into()]));
+
+    world.launch(&mut claim);
+    let mut node = world.join(&claim, &[]);
+    world.initialize(&mut claim, &mut node);
+    assert_eq!(rollback(&world), Rollback::DeleteReplacements(vec!["claim-new".into()]));
+    world.add(&replica("web-new", "100m", "node-new", json!({})));
+    assert!(matches!(rollback(&world), Rollback::DeleteOriginal(it) if it.transfers.len() == 1));
+
+    let protected = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
+    let disruption = json!({"consolidateAfter": "0s", "budgets": [{"nodes": "0"}]});
+    let frozen = json!({"limits": {"nodes": 1}, "disruption": disruption});
+    for world in [
+        world.clone().run("a", "large", protected.clone(), json!({})),
+        world.clone().add(&replica("web-a0", "1", "a", protected)),
+        world.clone().add(&replica("web-new", "1500m", "node-new", json!({}))),
+        world.clone().add(&pool("default", json!({"spec": frozen}))),
+    ] {
+        assert_eq!(rollback(world), Rollback::KeepBoth(vec!["claim-new".into()]));
+    }
+}
+
+#[test]
+fn a_limit_that_the_replacement_does_not_touch_does_not_stop_it() {
+    let mut world = oversized(2);
+    let spec = json!({"limits": {"example.com/gpu": 1}, "disruption": {"consolidateAfter": "0s"}});
+    world.add(&pool("default", json!({"spec": spec})));
+    let with_gpus = json!({
+        "metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}},
+        "status": {"capacity": {"example.com/gpu": "4"}},
+    });
+    world.run_web("gpu", "small", 1).run("gpu", "small", with_gpus, json!({}));
+    let assessment = world.assess();
+    let claims = assessment.next_claims();
+    assert_eq!(claims.len(), 1);
+    assert_eq!(assessment.moves()[0].overrun(&claims, &world.cluster, &world.catalogs()), None);
+}
