@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use dovetail_api::{NodeClaim, labels};
 use dovetail_cloud::Catalog;
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_testbed::Testbed;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -65,6 +65,6 @@ pub async fn await_unschedulable(bed: &Testbed, count: usize) -> Result<()> {
 pub async fn await_settled(bed: &Testbed, count: usize) -> Result<Vec<NodeClaim>> {
     let all_run = |pods: &[Pod]| workload(pods).count() == count && pods.iter().all(is_running);
     bed.wait_for("all pods to run", all_run).await?;
-    let is_settled = |claim: &NodeClaim| Booking::of(claim).is_none();
+    let is_settled = |claim: &NodeClaim| Nomination::of(claim).is_none();
     Ok(bed.wait_for("claims to settle", |all: &[NodeClaim]| all.iter().all(is_settled)).await?)
 }

@@ -108,7 +108,6 @@ impl Store {
             Reference::Deployment(name) => self.deployments.get(namespace, name)?.clone().into(),
             Reference::StatefulSet(name) => self.stateful_sets.get(namespace, name)?.clone().into(),
             Reference::ReplicaSet(name) => self.replica_sets.get(namespace, name)?.clone().into(),
-            _ => return None,
         })
     }
 

@@ -10,9 +10,9 @@ use dovetail_api::{CapacityBuffer, labels};
 use dovetail_cloud::Catalog;
 use dovetail_controller::Gate;
 use dovetail_planner::buffers::{self, Reference};
-use dovetail_planner::cluster::{Cluster, PodName, Reserve};
+use dovetail_planner::cluster::{BufferPods, Cluster, PodName};
 use dovetail_planner::disruption::{Assessment, Disruptor};
-use dovetail_planner::pricing::Market;
+use dovetail_planner::pricing::PoolCatalogs;
 use dovetail_planner::provisioning::{Decision, Provisioner};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -52,7 +52,7 @@ pub struct Situation {
     /// When all the objects had been parsed.
     pub parsed_at: Instant,
     pub cluster: Cluster,
-    pub market: Market,
+    pub market: PoolCatalogs,
     provisioner: Provisioner,
 }
 
@@ -93,7 +93,7 @@ impl SituationFlags {
         }
         terminal::report(&diagnostics)?;
         let mut cluster = input::cluster_of(&built_in, &karpenter);
-        cluster.set_reserves(reserves);
+        cluster.set_buffers(reserves);
         let catalogs = catalogs.unwrap_or_else(|| match self.catalog {
             Some(_) => catalog::as_given(&catalog, &karpenter.pools),
             None => catalog::sized_by_class(&catalog, &karpenter, &built_in.nodes),
@@ -118,7 +118,10 @@ impl SituationFlags {
     }
 }
 
-fn reserves<'a>(stored: impl Iterator<Item = &'a CapacityBuffer>, store: &Store) -> Vec<Reserve> {
+fn reserves<'a>(
+    stored: impl Iterator<Item = &'a CapacityBuffer>,
+    store: &Store,
+) -> Vec<BufferPods> {
     let mut reserves = Vec::new();
     for buffer in stored {
         let namespace = buffer.namespace().unwrap_or_else(|| "default".to_owned());
@@ -139,8 +142,8 @@ fn reserves<'a>(stored: impl Iterator<Item = &'a CapacityBuffer>, store: &Store)
     reserves
 }
 
-fn market(karpenter: &Stored, catalogs: &CatalogsByPool, features: &Features) -> Market {
-    let market = Market::new(
+fn market(karpenter: &Stored, catalogs: &CatalogsByPool, features: &Features) -> PoolCatalogs {
+    let market = PoolCatalogs::new(
         karpenter.pools.iter().filter_map(|pool| Some((pool, catalogs.get(&pool.name_any())?))),
         karpenter.overlays.iter().filter(|_| features.has(Gate::NodeOverlay)),
         features.node_fee,

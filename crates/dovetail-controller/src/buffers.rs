@@ -8,7 +8,7 @@ use std::time::Duration;
 use dovetail_api::CapacityBuffer;
 use dovetail_cloud::Provider;
 use dovetail_planner::buffers::{self, Reference, Source};
-use dovetail_planner::cluster::Reserve;
+use dovetail_planner::cluster::BufferPods;
 use dovetail_planner::provisioning::Decision;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
@@ -43,7 +43,7 @@ pub(crate) async fn run<P: Provider>(context: Arc<Context<P>>) {
 
 async fn pass<P: Provider>(context: &Context<P>, purchases: &mut Purchases) -> Result<(), Failure> {
     let stored: Vec<_> = context.state().buffers.values().cloned().collect();
-    let mut resolved: Vec<(CapacityBuffer, Option<Reserve>)> = Vec::new();
+    let mut resolved: Vec<(CapacityBuffer, Option<BufferPods>)> = Vec::new();
     let mut reserves = Vec::new();
     for buffer in &stored {
         // A server in trouble ends the pass, and the room stays as it was.
@@ -53,7 +53,7 @@ async fn pass<P: Provider>(context: &Context<P>, purchases: &mut Purchases) -> R
         reserves.extend(reserve.clone());
         resolved.push((buffer, reserve));
     }
-    context.state().cluster.set_reserves(reserves);
+    context.state().cluster.set_buffers(reserves);
     context.state().has_read_buffers = true;
     if stored.is_empty() || context.settings.shadow {
         return Ok(());
@@ -85,7 +85,6 @@ async fn read_source(
         Ok(Reference::Deployment(name)) => get::<Deployment>(api, namespace, name).await,
         Ok(Reference::StatefulSet(name)) => get::<StatefulSet>(api, namespace, name).await,
         Ok(Reference::ReplicaSet(name)) => get::<ReplicaSet>(api, namespace, name).await,
-        Ok(_) => Ok(None),
         Err(problem) => return Ok(Err(problem)),
     };
     match found {

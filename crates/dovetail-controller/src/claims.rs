@@ -142,7 +142,7 @@ async fn await_node<P: Provider>(
             }
             return Ok(Action::await_change());
         }
-        _ => None,
+        Liveness::Registered => None,
     };
     if !claim.is_true(LAUNCHED) {
         return launch(context, claim).await;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dovetail_api::{NodeOverlay, NodePool};
 use dovetail_cloud::{Catalog, ClassState, Provider};
-use dovetail_planner::pricing::Market;
+use dovetail_planner::pricing::PoolCatalogs;
 use dovetail_solver::InstanceType;
 use kube::ResourceExt;
 
@@ -23,11 +23,11 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 pub(crate) struct Memo {
     catalogs: Vec<(Arc<NodePool>, Catalog)>,
     overlays: Vec<Arc<NodeOverlay>>,
-    market: Arc<Market>,
+    market: Arc<PoolCatalogs>,
 }
 
 /// A pool whose class is not ready or fails to answer is left out, and the rest go on.
-pub(crate) async fn read<P: Provider>(context: &Context<P>) -> Arc<Market> {
+pub(crate) async fn read<P: Provider>(context: &Context<P>) -> Arc<PoolCatalogs> {
     let pools: Vec<_> = context.state().pools.values().flatten().cloned().collect();
     let mut catalogs = Vec::new();
     for pool in pools {
@@ -45,7 +45,7 @@ pub(crate) async fn read<P: Provider>(context: &Context<P>) -> Arc<Market> {
     let state = &mut *context.state();
     let overlays: Vec<_> = state.overlays.values().cloned().collect();
     if !state.market.is_of(&catalogs, &overlays) {
-        let market = Market::new(
+        let market = PoolCatalogs::new(
             catalogs.iter().map(|(pool, catalog)| (&**pool, catalog)),
             overlays.iter().map(Arc::as_ref),
             context.settings.node_fee,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dovetail_api::{NodeClaim, labels};
 use dovetail_cloud::{Catalog, Choice, Provider, choices};
-use dovetail_planner::pricing::Market;
+use dovetail_planner::pricing::PoolCatalogs;
 use dovetail_solver::{Decimal, InstanceType};
 use kube::ResourceExt;
 
@@ -14,7 +14,7 @@ use crate::market;
 
 /// The prices that plans are made with, overlays and the fee included.
 pub(crate) struct Prices {
-    market: Arc<Market>,
+    market: Arc<PoolCatalogs>,
     /// By class, for the claims that are in no pool, or in one that cannot launch now.
     catalogs: BTreeMap<String, Catalog>,
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
 use dovetail_metrics::{Gauge, Histogram};
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_planner::cluster::{Cluster, Shape};
 use dovetail_planner::provisioning::{Batch, Decision, Provisioner};
 use futures::future::{join, join_all};
@@ -115,7 +115,7 @@ async fn carry_out<P: Provider>(context: &Context<P>, mut turn: Turn<'_, P>, dec
         tracing::info!(pods, nodes = claims.len(), %hourly_cost, %lower_bound, "planned");
         metrics::planned(decision.plan());
     }
-    let rebookings = decision.rebookings();
+    let rebookings = decision.updated_nominations();
     if !rebookings.is_empty() {
         turn.expect_changes();
     }
@@ -153,14 +153,12 @@ fn has_leaving_pods(state: &State) -> bool {
     let claims = state.claims.all().into_iter();
     let leaving = claims.filter(|claim| claim.metadata.deletion_timestamp.is_some());
     let nodes = leaving.filter_map(|claim| state.node_of(&claim));
-    nodes
-        .flat_map(|node| state.cluster.pods_on(&node.name_any()))
-        .any(|pod| pod.has_successor_to_come())
+    nodes.flat_map(|node| state.cluster.pods_on(&node.name_any())).any(|pod| pod.will_be_replaced())
 }
 
-async fn rebook<P: Provider>(context: &Context<P>, claim: &str, booking: &Booking) {
+async fn rebook<P: Provider>(context: &Context<P>, claim: &str, booking: &Nomination) {
     steering::record_rebooking(context, claim, booking);
-    let annotations = json!({Booking::ANNOTATION: booking.to_string()});
+    let annotations = json!({Nomination::ANNOTATION: booking.to_string()});
     let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
     let claims = context.api.all::<NodeClaim>();
     let patched = context.api.call(claims.patch(claim, &PatchParams::default(), &patch)).await;

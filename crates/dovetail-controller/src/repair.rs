@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dovetail_api::NodeClaim;
 use dovetail_cloud::{Provider, RepairPolicy};
-use dovetail_planner::nodeclaim::{self, Ailment};
+use dovetail_planner::nodeclaim::{self, UnhealthyCondition};
 use k8s_openapi::api::core::v1::Node;
 
 use crate::claims::{abandon, cut_short};
@@ -32,7 +32,7 @@ async fn pass<P: Provider>(context: &Context<P>, policies: &[RepairPolicy]) {
     let nodes = context.state().nodes.all();
     let mut verdicts = BTreeMap::new();
     for node in &nodes {
-        let ailment = Ailment::of(node, policies).filter(|it| it.due <= clock::now());
+        let ailment = UnhealthyCondition::of(node, policies).filter(|it| it.due <= clock::now());
         let Some(ailment) = ailment else { continue };
         let claim = context.state().claims.of_machine(nodeclaim::provider_id(node)).pop();
         let Some(claim) = claim.filter(|it| context.serves(&it.spec.node_class_ref)) else {
@@ -57,7 +57,7 @@ async fn repair<P: Provider>(
     context: &Context<P>,
     node: &Node,
     claim: &NodeClaim,
-    ailment: Ailment,
+    ailment: UnhealthyCondition,
 ) -> Result<(), Failure> {
     cut_short(context, claim).await?;
     if claim.metadata.deletion_timestamp.is_none() {

@@ -55,7 +55,6 @@ async fn pass<P: Provider>(context: &Context<P>) -> Result<(), Failure> {
                 let message = format!("the pool has fewer nodes than replicas: {why}");
                 context.events.warning(about(&*pool), "ReplicasUnmet", message);
             }
-            _ => {}
         }
     }
     Ok(())

@@ -9,10 +9,10 @@ use std::time::Duration;
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
 use dovetail_metrics::Counter;
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_planner::cluster::Shape;
 use dovetail_planner::nodeclaim;
-use dovetail_planner::steering::{self, BookedClaim, Step};
+use dovetail_planner::steering::{self, NominatedClaim, SteeringAction};
 use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -63,7 +63,7 @@ pub(crate) fn cordon_if_needed<P: Provider>(
     now: Timestamp,
 ) {
     let state = context.state();
-    let is_needed = BookedClaim::of(claim).is_some_and(|mut booked| {
+    let is_needed = NominatedClaim::of(claim).is_some_and(|mut booked| {
         booked.node = Some(node);
         booked.needs_cordon(&state.cluster)
     });
@@ -87,14 +87,14 @@ type Booked = (Arc<NodeClaim>, Option<Arc<Node>>);
 struct Bindings(HashMap<String, (usize, Option<Timestamp>)>);
 
 impl Bindings {
-    fn observe<'a>(&mut self, booked: &'a [Booked], state: &State) -> Vec<BookedClaim<'a>> {
+    fn observe<'a>(&mut self, booked: &'a [Booked], state: &State) -> Vec<NominatedClaim<'a>> {
         let before = std::mem::take(&mut self.0);
         let observe = |(claim, node): &'a Booked| {
             let pods = node.iter().flat_map(|node| state.cluster.pods_on(&node.name_any())).count();
             let (count, grew) = before.get(&claim.name_any()).copied().unwrap_or_default();
             let grew = if pods > count { Some(clock::now()) } else { grew };
             self.0.insert(claim.name_any(), (pods, grew));
-            let mut booked = BookedClaim::of(claim)?;
+            let mut booked = NominatedClaim::of(claim)?;
             (booked.node, booked.last_binding) = (node.as_deref(), grew);
             booked.awaits_move = state.moves.keeps_closed(&claim.name_any());
             Some(booked)
@@ -108,7 +108,7 @@ async fn pass<P: Provider>(context: &Context<P>, bindings: &mut Bindings) {
     let mut steps = {
         let state = context.state();
         let claims = state.claims.all().into_iter().filter(|claim| {
-            context.serves(&claim.spec.node_class_ref) && BookedClaim::of(claim).is_some()
+            context.serves(&claim.spec.node_class_ref) && NominatedClaim::of(claim).is_some()
         });
         let may_steer = |node: &Arc<Node>| context.settings.steering || !steering::is_closed(node);
         booked = claims.map(|it| (it.clone(), state.node_of(&it).filter(may_steer))).collect();
@@ -124,16 +124,16 @@ async fn pass<P: Provider>(context: &Context<P>, bindings: &mut Bindings) {
     steps.extend(unclaimed.iter().map(|node| {
         let mut updated = Box::new(Node::clone(node));
         steering::open(&mut updated);
-        Step::Update { node, updated, timed_out: false }
+        SteeringAction::Update { node, updated, timed_out: false }
     }));
     for outcome in join_all(steps.into_iter().map(|step| take(context, step))).await {
         report("steering", outcome);
     }
 }
 
-async fn take<P: Provider>(context: &Context<P>, step: Step<'_>) -> Result<(), Failure> {
+async fn take<P: Provider>(context: &Context<P>, step: SteeringAction<'_>) -> Result<(), Failure> {
     match step {
-        Step::Update { node, updated, timed_out } => {
+        SteeringAction::Update { node, updated, timed_out } => {
             let mut draft = Draft::of(node);
             *draft = *updated;
             draft.save(&context.api).await?;
@@ -143,16 +143,16 @@ async fn take<P: Provider>(context: &Context<P>, step: Step<'_>) -> Result<(), F
                 context.events.warning(about(node), "SteeringTimedOut", message);
             }
         }
-        Step::Admit { pod, taint_value } => {
+        SteeringAction::Admit { pod, taint_value } => {
             let patched =
                 tolerations::add(context, &pod, taint_value, &PatchParams::default()).await?;
             context.api.await_cache::<Pod>(version(&patched)).await;
         }
-        Step::Settle { claim, node, placed, stranded } => {
+        SteeringAction::Settle { claim, node, placed, stranded } => {
             // Before the booking goes, since that is what lets these pods be bought for again.
             record_outcome(context, claim, node, &placed, &stranded);
             let mut claim = Draft::of(claim);
-            claim.annotations_mut().remove(Booking::ANNOTATION);
+            claim.annotations_mut().remove(Nomination::ANNOTATION);
             claim.save(&context.api).await?;
         }
     }
@@ -161,10 +161,10 @@ async fn take<P: Provider>(context: &Context<P>, step: Step<'_>) -> Result<(), F
 
 /// Counts it as a failure when the planner takes pending pods off a node that has joined, which it
 /// does when they turn out not to fit.
-pub(crate) fn record_rebooking<P: Provider>(context: &Context<P>, claim: &str, new: &Booking) {
+pub(crate) fn record_rebooking<P: Provider>(context: &Context<P>, claim: &str, new: &Nomination) {
     let state = context.state();
     let Some(claim) = state.claims.get(claim) else { return };
-    let Some((node, old)) = state.node_of(&claim).zip(Booking::of(&claim)) else { return };
+    let Some((node, old)) = state.node_of(&claim).zip(Nomination::of(&claim)) else { return };
     let mut dropped: Vec<Shape> = old.entries().iter().map(|entry| entry.shape).collect();
     dropped.retain(|shape| {
         new.entries().iter().all(|entry| entry.shape != *shape)

@@ -26,7 +26,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub(crate) use self::filled::Filled;
-pub use self::nomination::{Booking, BookingEntry, Turn};
+pub use self::nomination::{BindOrder, Nomination, NominationEntry};
 pub(crate) use self::opt_ins::{replaces_expired_first, replaces_misfits};
 pub(crate) use self::released::TEMPLATE_HASH_LABEL;
 pub use self::released::{RELEASED_LABEL, release, restore};

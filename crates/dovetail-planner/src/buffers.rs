@@ -1,7 +1,7 @@
 //! CapacityBuffers: room that is kept free for pods that do not exist yet.
 //!
-//! Find a buffer's [`Reference`], read that object, and [`resolve`] the two into a [`Reserve`] for
-//! [`Cluster::set_reserves`]. [`Provisioner::refill`] then buys the room, and moves keep it.
+//! Find a buffer's [`Reference`], read that object, and [`resolve`] the two into a [`BufferPods`]
+//! for [`Cluster::set_buffers`]. [`Provisioner::refill`] then buys the room, and moves keep it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec};
 
-use crate::cluster::{Cluster, PodName, Reserve, amounts};
+use crate::cluster::{BufferPods, Cluster, PodName, amounts};
 use crate::provisioning::{Decision, Provisioner};
 
 /// Each pod takes memory in every plan, and anyone who can write in a namespace chooses how many.
@@ -23,7 +23,6 @@ const MOST_PODS_IN_ALL: usize = 50_000;
 
 /// The object in a buffer's namespace that describes its pods, by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reference<'a> {
     /// A PodTemplate.
     PodTemplate(&'a str),
@@ -93,10 +92,10 @@ workload_sources!(Deployment, StatefulSet, ReplicaSet);
 pub fn resolve(
     buffer: &mut CapacityBuffer,
     source: Result<Option<Source>, String>,
-    earlier: &[Reserve],
+    earlier: &[BufferPods],
     now: Timestamp,
-) -> Option<Reserve> {
-    let taken = earlier.iter().map(|reserve| reserve.count).sum();
+) -> Option<BufferPods> {
+    let taken = earlier.iter().map(|placeholders| placeholders.count).sum();
     let (spec, status) = (&buffer.spec, buffer.status.get_or_insert_default());
     status.provisioning_strategy.clone_from(&spec.provisioning_strategy);
     let sized =
@@ -107,7 +106,7 @@ pub fn resolve(
             status.pod_template_ref.clone_from(&spec.pod_template_ref);
             status.pod_template_generation = source.generation;
             buffer.set_condition(READY_FOR_PROVISIONING, true, "Resolved", "", now);
-            return Some(Reserve::new(&buffer.metadata, source.template, count));
+            return Some(BufferPods::new(&buffer.metadata, source.template, count));
         }
         Ok(None) if spec.pod_template_ref.is_some() => {
             ("PodTemplateNotFound", "spec.podTemplateRef: there is no such object".to_owned())
@@ -140,7 +139,7 @@ fn size(spec: &CapacityBufferSpec, source: &Source, taken: usize) -> Result<i32,
     }
 }
 
-impl Reserve {
+impl BufferPods {
     /// Says on the buffer whether [`Provisioner::refill`] found room for its pods.
     pub fn report(&self, buffer: &mut CapacityBuffer, refill: &Decision, now: Timestamp) {
         let placed = refill.existing().iter().flat_map(|filled| &filled.pods);
@@ -160,7 +159,7 @@ impl Reserve {
 }
 
 impl Provisioner {
-    /// Plans for the buffers' pods alone, around the room that real pods have or are booked for.
+    /// Plans for the buffers' pods alone, around the room that real pods have or are nominated for.
     ///
     /// Real pods are planned apart, so that none depends on a pod that will never be bound.
     pub fn refill(
@@ -173,20 +172,20 @@ impl Provisioner {
             .decide_for(&cluster.with_buffer_pods(), instance_types, |pod| pod.buffer().is_some())
     }
 
-    /// A copy in which the buffers' pods run on the nodes that have room for them, if there are any.
+    /// A copy in which the buffers' pods run on the nodes that have room for them, if there are
+    /// any.
     pub(crate) fn seat_buffers(
         &self,
         cluster: &Cluster,
         instance_types: &BTreeMap<String, Arc<[InstanceType]>>,
     ) -> Option<Cluster> {
-        let refill =
-            (!cluster.reserves.is_empty()).then(|| self.refill(cluster, instance_types))?;
+        let refill = (!cluster.buffers.is_empty()).then(|| self.refill(cluster, instance_types))?;
         let mut seated = cluster.clone();
         for filled in refill.existing() {
-            for reserve in cluster.reserves.iter() {
-                let pods = filled.pods.iter().filter(|pod| reserve.owns(pod));
+            for placeholders in cluster.buffers.iter() {
+                let pods = filled.pods.iter().filter(|pod| placeholders.owns(pod));
                 if pods.clone().next().is_some() {
-                    let mut bound = reserve.pod.clone();
+                    let mut bound = placeholders.pod.clone();
                     bound.spec.get_or_insert_default().node_name = Some(filled.name.clone());
                     seated.add_replicas(&bound, pods.map(PodName::name));
                 }

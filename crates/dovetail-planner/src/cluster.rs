@@ -32,22 +32,22 @@ use dovetail_solver::Labels;
 use k8s_openapi::api::core::v1::Pod;
 use rustc_hash::FxHashMap;
 
-pub use buffer::Reserve;
+pub use buffer::BufferPods;
 pub(crate) use daemons::Daemon;
 pub(crate) use machine::{
-    ClaimRecord, Machine, amounts, charge_of, expires_at, settled_labels, still_since,
+    ClaimRecord, Machine, amounts, charge_of, expires_at, last_pod_event_time, settled_labels,
     with_standard_keys,
 };
 pub use object::Object;
 pub(crate) use occupancy::Occupancy;
-pub(crate) use pdbs::Budget;
+pub(crate) use pdbs::Pdb;
 pub use pod::PodRecord;
 pub(crate) use pod::{Owner, Progress};
 pub use pod_name::PodName;
 pub(crate) use workloads::Scale;
 pub use workloads::Workload;
 
-pub(crate) use profile::{Fault, Profile, Restriction, Term};
+pub(crate) use profile::{Profile, Restriction, SpecError, Term};
 pub(crate) use sizes::Shortfalls;
 pub(crate) use storage::Mounts;
 pub use storage::VolumeProblem;
@@ -64,20 +64,20 @@ pub struct Cluster {
     pub(crate) pods: pods::Pods,
     pub(crate) machines: machine::Machines,
     pub(crate) daemons: daemons::Daemons,
-    pub(crate) budgets: pdbs::Budgets,
+    pub(crate) pdbs: pdbs::Pdbs,
     pub(crate) storage: storage::Storage,
     pub(crate) sizes: sizes::Sizes,
     pub(crate) namespaces: BTreeMap<String, Arc<Labels>>,
     pub(crate) scales: Arc<FxHashMap<Workload, Scale>>,
     pools: BTreeMap<String, Arc<NodePool>>,
-    pub(crate) reserves: Arc<[Reserve]>,
+    pub(crate) buffers: Arc<[BufferPods]>,
     revision: u64,
 }
 
 /// How a machine's room is taken.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Load {
+pub struct NodeUsage {
     /// Its whole size.
     pub capacity: Resources,
     /// The part that is left for pods.
@@ -127,10 +127,10 @@ impl Cluster {
     }
 
     /// Replaces the room that CapacityBuffers ask for.
-    pub fn set_reserves(&mut self, reserves: Vec<Reserve>) {
-        if *self.reserves != *reserves {
+    pub fn set_buffers(&mut self, buffers: Vec<BufferPods>) {
+        if *self.buffers != *buffers {
             self.revision += 1;
-            self.reserves = reserves.into();
+            self.buffers = buffers.into();
         }
     }
 
@@ -167,8 +167,8 @@ impl Cluster {
         self.pods.get(pod).map(|pod| pod.profile.base.requests())
     }
 
-    /// The load of the node of this name, or else of the claim.
-    pub fn load(&self, name: &str) -> Option<Load> {
+    /// The usage of the node of this name, or else of the claim.
+    pub fn load(&self, name: &str) -> Option<NodeUsage> {
         let machine = self.machines.by_node_name(name).or(self.machines.by_claim_name(name))?;
         let (bound, labels, taints) = (self.pods.on_node(name), machine.labels(), machine.taints());
         let (movable, fixed): (Vec<_>, Vec<_>) =
@@ -180,7 +180,7 @@ impl Cluster {
         }
         let mut pods: Vec<_> = movable.iter().map(|pod| pod.name.clone()).collect();
         pods.sort();
-        Some(Load {
+        Some(NodeUsage {
             capacity: machine.capacity(),
             allocatable: machine.allocatable(),
             daemons,

@@ -39,7 +39,7 @@ impl<'a> NodeRoom<'a> {
         Self { labels, taints, free, awaited_daemons, cluster }
     }
 
-    /// Whether a pending pod fits, or the successor of a bound one.
+    /// Whether a pending pod fits, or the replacement pod of a bound one.
     pub(crate) fn fits(&self, pod: &PodRecord) -> bool {
         let reach = || Mounts::of(pod, self.cluster, pod.node().is_some()).reach;
         self.has_space_for(&pod.profile.base) && self.suits(&pod.profile.base, &reach())

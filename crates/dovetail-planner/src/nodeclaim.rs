@@ -20,7 +20,7 @@ pub use expiry::must_expire;
 pub use garbage::{is_orphan, may_be_collected};
 pub use launch::{Liveness, liveness, record_launch};
 pub use registration::{check_consistency, initialize, register};
-pub use repair::{Ailment, may_repair};
+pub use repair::{UnhealthyCondition, may_repair};
 pub use termination::{
     begin_drain, is_disrupted, set_disrupted, set_termination_deadline, termination_deadline,
 };

@@ -3,6 +3,6 @@
 mod replicas;
 mod status;
 
-pub(crate) use self::replicas::Census;
+pub(crate) use self::replicas::ReplicaCount;
 pub use self::replicas::Resize;
 pub use self::status::{LaunchHistory, assess_pool, migrate_hash, stamp_hash};

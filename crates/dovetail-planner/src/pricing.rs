@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use dovetail_solver::InstanceType;
 
-pub use self::catalogs::Market;
+pub use self::catalogs::PoolCatalogs;
 pub(crate) use self::price::PriceList;
 
 /// The types that each pool's class offers, by pool name.

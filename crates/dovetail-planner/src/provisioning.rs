@@ -25,14 +25,14 @@ use jiff::Timestamp;
 
 pub use self::backoff::LaunchBackoff;
 pub use self::batch::Batch;
-use self::decision::Draft;
-pub use self::decision::{Assignment, Decision, Filled, Launch, Unplanned};
+use self::decision::SolvedProblem;
+pub use self::decision::{Assignment, Decision, ExistingNode, Launch, Unplanned};
 use self::demand::Demand;
-pub(crate) use self::fleet::{Standing, Survey};
-use self::offers::Offers;
+pub(crate) use self::fleet::{FleetNode, FleetProblem};
+use self::offers::CorrectedCatalogs;
 pub use self::refusal::{Refusal, SkippedPool};
 use self::resolver::Resolver;
-use self::room::Rooms;
+use self::room::ExistingNodes;
 use crate::cluster::{Cluster, Machine, PodName, PodRecord, Progress, Shape};
 
 /// Decides which nodes to launch for the pods that have none.
@@ -103,7 +103,8 @@ impl Provisioner {
         self
     }
 
-    /// Says whether to lower the types' allocatable to what real nodes report, which is the default.
+    /// Says whether to lower the types' allocatable to what real nodes report, which is the
+    /// default.
     #[must_use]
     pub fn with_learned_allocatable(mut self, learned: bool) -> Self {
         self.learned_allocatable = learned;
@@ -117,8 +118,8 @@ impl Provisioner {
         self
     }
 
-    /// Sets the time by which do-not-disrupt is read. A pod that it keeps on a leaving node needs no
-    /// other. By default every such protection is taken to last.
+    /// Sets the time by which do-not-disrupt is read. A pod that it keeps on a leaving node needs
+    /// no other. By default every such protection is taken to last.
     #[must_use]
     pub fn with_time(mut self, now: Timestamp) -> Self {
         self.now = now;
@@ -158,7 +159,8 @@ impl Provisioner {
         self.decide_for(cluster, instance_types, |_| true)
     }
 
-    /// Pods that are not `wanted` take the room that is booked or reserved for them, and no other.
+    /// Pods that are not `wanted` take the room that is nominated or reserved for them, and no
+    /// other.
     pub(crate) fn decide_for(
         &self,
         cluster: &Cluster,
@@ -172,17 +174,23 @@ impl Provisioner {
         let mut demand = Demand::gather(self, cluster, &machines, &mut resolver);
         let mut problem = Problem::new();
         problem.set_zone_key(ZONE);
-        let mut rooms = Rooms::default();
+        let mut rooms = ExistingNodes::default();
         if !demand.is_empty() {
-            let offers = Offers::new(self, &resolver, &machines, &pools);
+            let offers = CorrectedCatalogs::new(self, &resolver, &machines, &pools);
             for pool in &pools {
                 problem.add_pool(pool.for_solver(&offers, &machines, &self.label_rules));
             }
             for daemon in cluster.daemons.counted() {
                 problem.add_daemon(resolver.daemon(daemon));
             }
-            rooms =
-                Rooms::survey(self, &machines, &offers, &mut resolver, &mut demand, &mut problem);
+            rooms = ExistingNodes::add_to(
+                self,
+                &machines,
+                &offers,
+                &mut resolver,
+                &mut demand,
+                &mut problem,
+            );
         }
         let is_retiring = |pod: &PodRecord| matches!(&pod.progress, Progress::Bound(node) if self.retiring_nodes.contains(&**node));
         demand.retain(|pod| wanted(&pod.name) && !is_retiring(pod));
@@ -194,6 +202,7 @@ impl Provisioner {
         };
         let pools = pools.into_iter().map(pools::UsablePool::into_template).collect();
         let warnings = refusal::daemon_warnings(cluster);
-        Draft { problem, plan, pools, skipped_pools, rooms, groups, refused, warnings }.into()
+        SolvedProblem { problem, plan, pools, skipped_pools, rooms, groups, refused, warnings }
+            .into()
     }
 }

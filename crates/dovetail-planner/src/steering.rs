@@ -5,7 +5,7 @@
 //!
 //! 1. **Cordoned**, from registration. Only DaemonSet pods tolerate a cordon.
 //! 2. **Held**, once it is initialized and has its daemons. It has a taint with a value of its
-//!    own, and pods of the shapes booked for it are given the toleration.
+//!    own, and pods of the shapes nominated to it are given the toleration.
 //! 3. **Open**, once those pods are bound, or at a deadline. It is never closed again.
 //!
 //! The scheduler does all the binding. Every state is written on the Node, so [`steer`] needs no
@@ -25,19 +25,19 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
 use self::queue::{Intake, Queue};
-use self::state::Gate;
+use self::state::SteeringState;
 pub use self::state::{cordon, is_closed, is_overdue, open, toleration_patch};
-use crate::annotations::Booking;
+use crate::annotations::Nomination;
 use crate::cluster::{Cluster, PodRecord, Shape};
 use crate::config::{TIMINGS, after};
 use crate::fit::NodeRoom;
 
-/// A claim whose node still awaits the pods booked for it.
+/// A claim whose node still awaits the pods nominated to it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct BookedClaim<'a> {
+pub struct NominatedClaim<'a> {
     claim: &'a NodeClaim,
-    booking: Booking,
+    nomination: Nomination,
     /// The claim's node, once it has joined.
     pub node: Option<&'a Node>,
     /// When a pod was last seen to be bound there.
@@ -48,7 +48,7 @@ pub struct BookedClaim<'a> {
 
 /// One thing to do.
 #[derive(Debug, PartialEq)]
-pub enum Step<'a> {
+pub enum SteeringAction<'a> {
     /// Save a change to a node's cordon, hold or deadline.
     Update {
         /// The node as it is.
@@ -65,24 +65,25 @@ pub enum Step<'a> {
         /// The value of the hold.
         taint_value: &'a str,
     },
-    /// Remove a claim's booking, since its node has had its chance.
+    /// Remove a claim's nomination, since its node has had its chance.
     Settle {
         /// The claim.
         claim: &'a NodeClaim,
         /// Its node.
         node: &'a Node,
-        /// Booked shapes of which the node took a pod.
+        /// Nominated shapes of which the node took a pod.
         placed: Vec<Shape>,
-        /// Booked shapes of which it took none, although some are still pending.
+        /// Nominated shapes of which it took none, although some are still pending.
         stranded: Vec<Shape>,
     },
 }
 
-impl<'a> BookedClaim<'a> {
-    /// `None` if the claim has no booking, or is being deleted.
+impl<'a> NominatedClaim<'a> {
+    /// `None` if the claim has no nomination, or is being deleted.
     pub fn of(claim: &'a NodeClaim) -> Option<Self> {
-        let booking = Booking::of(claim).filter(|_| claim.metadata.deletion_timestamp.is_none())?;
-        Some(Self { claim, booking, node: None, last_binding: None, awaits_move: false })
+        let nomination =
+            Nomination::of(claim).filter(|_| claim.metadata.deletion_timestamp.is_none())?;
+        Some(Self { claim, nomination, node: None, last_binding: None, awaits_move: false })
     }
 
     /// Whether opening the node at once could take its daemons' room, or spoil the plan.
@@ -90,12 +91,12 @@ impl<'a> BookedClaim<'a> {
         self.awaits_daemons(cluster) || self.needs_hold(cluster)
     }
 
-    /// An open node is filled as planned when every pending pod is booked here, or when they are
+    /// An open node is filled as planned when every pending pod is nominated here, or when they are
     /// all alike and care nothing for each other.
     fn needs_hold(&self, cluster: &Cluster) -> bool {
         let mut counts = queue::count_shapes(cluster.pending_pods());
-        let entries = self.booking.entries();
-        let alike = counts.len() == 1 && entries.iter().all(|entry| entry.turn.is_none());
+        let entries = self.nomination.entries();
+        let alike = counts.len() == 1 && entries.iter().all(|entry| entry.order.is_none());
         for entry in entries {
             if let Some(count) = counts.get_mut(&entry.shape) {
                 *count = count.saturating_sub(entry.count as usize);
@@ -123,8 +124,8 @@ impl<'a> BookedClaim<'a> {
         cluster.pods_on(self.node_name().unwrap_or_default())
     }
 
-    fn gate(&self) -> Option<Gate<'a>> {
-        self.node.map(Gate::of)
+    fn state(&self) -> Option<SteeringState<'a>> {
+        self.node.map(SteeringState::of)
     }
 
     fn initialized_at(&self) -> Option<Timestamp> {
@@ -133,12 +134,12 @@ impl<'a> BookedClaim<'a> {
     }
 
     fn groups(&self) -> impl Iterator<Item = u32> {
-        self.booking.entries().iter().filter_map(|entry| Some(entry.turn?.group))
+        self.nomination.entries().iter().filter_map(|entry| Some(entry.order?.group))
     }
 
     /// Whether its pods cannot be bound yet, whatever they tolerate.
     fn is_on_its_way(&self) -> bool {
-        self.initialized_at().is_none() || self.gate() == Some(Gate::Cordoned)
+        self.initialized_at().is_none() || self.state() == Some(SteeringState::Cordoned)
     }
 }
 
@@ -146,86 +147,89 @@ impl<'a> BookedClaim<'a> {
 ///
 /// Pods in the `refusing` namespaces cannot be given tolerations, and wait for their node to open.
 pub fn steer<'a>(
-    claims: &[BookedClaim<'a>],
+    claims: &[NominatedClaim<'a>],
     cluster: &Cluster,
     refusing: &BTreeSet<String>,
     now: Timestamp,
-) -> Vec<Step<'a>> {
-    if claims.iter().all(|booked| booked.node.is_none()) {
+) -> Vec<SteeringAction<'a>> {
+    if claims.iter().all(|nominated| nominated.node.is_none()) {
         return Vec::new();
     }
     let mut queue = Queue::new(claims, cluster, refusing);
-    let late = claims.iter().filter(|booked| booked.is_on_its_way());
-    let late_groups: BTreeSet<u32> = late.flat_map(BookedClaim::groups).collect();
-    let mut bindings = claims.iter().filter_map(|booked| booked.last_binding);
+    let late = claims.iter().filter(|nominated| nominated.is_on_its_way());
+    let late_groups: BTreeSet<u32> = late.flat_map(NominatedClaim::groups).collect();
+    let mut bindings = claims.iter().filter_map(|nominated| nominated.last_binding);
     let has_backlog = bindings.any(|at| now < after(at, TIMINGS.binding));
     let mut steps = Vec::new();
-    for booked in claims {
-        let Some(node) = booked.node else { continue };
+    for nominated in claims {
+        let Some(node) = nominated.node else { continue };
         let mut updated = node.clone();
         let mut timed_out = false;
-        match Gate::of(node) {
-            Gate::Open => steps.extend(settle(booked, node, cluster, &queue, now)),
-            Gate::Overridden => open(&mut updated),
+        match SteeringState::of(node) {
+            SteeringState::Open => steps.extend(settle(nominated, node, cluster, &queue, now)),
+            SteeringState::Overridden => open(&mut updated),
             _ if is_overdue(node, now) => {
                 timed_out = true;
                 open(&mut updated);
             }
-            Gate::Cordoned => {
-                let initialized = booked.initialized_at();
+            SteeringState::Cordoned => {
+                let initialized = nominated.initialized_at();
                 // A hold would shut a late daemon out, and an open node would give its room away.
                 let gives_up = |at| now >= after(at, TIMINGS.daemons) && !has_backlog;
-                if booked.awaits_daemons(cluster) && !initialized.is_some_and(gives_up) {
+                if nominated.awaits_daemons(cluster) && !initialized.is_some_and(gives_up) {
                     if has_backlog {
                         state::prolong(&mut updated, now);
                     }
-                } else if !booked.needs_hold(cluster) && !booked.awaits_move {
+                } else if !nominated.needs_hold(cluster) && !nominated.awaits_move {
                     open(&mut updated);
                 } else if initialized.is_some() {
                     open(&mut updated);
                     state::hold(&mut updated, now);
                 }
             }
-            Gate::Held(taint_value) => {
-                let Intake { admitted, outstanding } = queue.admit(booked, taint_value);
-                let admit = |pod| Step::Admit { pod: Arc::clone(pod), taint_value };
+            SteeringState::Held(taint_value) => {
+                let Intake { admitted, outstanding } = queue.admit(nominated, taint_value);
+                let admit = |pod| SteeringAction::Admit { pod: Arc::clone(pod), taint_value };
                 steps.extend(admitted.into_iter().map(admit));
-                if !outstanding && booked.awaits_move && !queue.could_fill(booked) {
-                    steps.extend(settle(booked, node, cluster, &queue, now));
+                if !outstanding && nominated.awaits_move && !queue.could_fill(nominated) {
+                    steps.extend(settle(nominated, node, cluster, &queue, now));
                 } else if !outstanding {
                     // Its own pods have come, so it opens well before its deadline in any case.
                     let may_wait = !is_overdue(node, after(now, TIMINGS.binding));
-                    if !(may_wait && queue.would_intrude(booked)) {
+                    if !(may_wait && queue.would_intrude(nominated)) {
                         open(&mut updated);
                     }
-                } else if has_backlog || booked.groups().any(|group| late_groups.contains(&group)) {
+                } else if has_backlog
+                    || nominated.groups().any(|group| late_groups.contains(&group))
+                {
                     state::prolong(&mut updated, now);
                 }
             }
         }
         if updated != *node {
-            steps.push(Step::Update { node, updated: Box::new(updated), timed_out });
+            steps.push(SteeringAction::Update { node, updated: Box::new(updated), timed_out });
         }
     }
     steps
 }
 
 fn settle<'a>(
-    booked: &BookedClaim<'a>,
+    nominated: &NominatedClaim<'a>,
     node: &'a Node,
     cluster: &Cluster,
     queue: &Queue,
     now: Timestamp,
-) -> Option<Step<'a>> {
-    let initialized = booked.initialized_at()?;
+) -> Option<SteeringAction<'a>> {
+    let initialized = nominated.initialized_at()?;
     // The node may have been cordoned for as long as its daemons are waited for.
-    if queue.could_fill(booked) && now < after(initialized, TIMINGS.daemons + TIMINGS.binding) {
+    if queue.could_fill(nominated) && now < after(initialized, TIMINGS.daemons + TIMINGS.binding) {
         return None;
     }
-    let bound = queue::count_shapes(booked.bound(cluster));
-    let shapes: BTreeSet<Shape> = booked.booking.entries().iter().map(|it| it.shape).collect();
+    let bound = queue::count_shapes(nominated.bound(cluster));
+    let shapes: BTreeSet<Shape> =
+        nominated.nomination.entries().iter().map(|it| it.shape).collect();
     let (placed, mut stranded): (Vec<_>, _) =
         shapes.into_iter().partition(|shape| bound.contains_key(shape));
     stranded.retain(|shape| queue.has_free(*shape));
-    Some(Step::Settle { claim: booked.claim, node, placed, stranded })
+    Some(SteeringAction::Settle { claim: nominated.claim, node, placed, stranded })
 }

@@ -8,7 +8,7 @@ use dovetail_controller::Gate;
 use dovetail_planner::annotations::BLOCKED_CONDITION;
 use dovetail_planner::cluster::PodName;
 use dovetail_planner::disruption::{Assessment, Cause, Move};
-use dovetail_planner::nodeclaim::{Ailment, may_repair};
+use dovetail_planner::nodeclaim::{UnhealthyCondition, may_repair};
 use dovetail_planner::provisioning::Decision;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
@@ -156,8 +156,8 @@ fn of_node(
 /// What node repair does about the node, if that is anything.
 fn repair(node: &Node, situation: &Situation) -> Option<Explanation> {
     let policies = dovetail_aws::repair_policies();
-    let ailment =
-        Ailment::of(node, &policies).filter(|_| situation.features.has(Gate::NodeRepair))?;
+    let ailment = UnhealthyCondition::of(node, &policies)
+        .filter(|_| situation.features.has(Gate::NodeRepair))?;
     let pool = node.labels().get(labels::NODE_POOL).map(String::as_str);
     let explanation = match may_repair(pool, &situation.built_in.nodes, &policies) {
         Ok(()) => Explanation::new(

@@ -5,7 +5,7 @@ use dovetail_cloud::{Instance, choices};
 use dovetail_planner::cluster::Cluster;
 use dovetail_planner::nodeclaim;
 use dovetail_planner::nodepool::Resize;
-use dovetail_planner::pricing::Market;
+use dovetail_planner::pricing::PoolCatalogs;
 use dovetail_planner::provisioning::Provisioner;
 use jiff::Timestamp;
 use rust_decimal::Decimal;
@@ -22,7 +22,7 @@ pub struct StaticNode {
 pub fn launch(
     cluster: &mut Cluster,
     provisioner: &Provisioner,
-    market: &Market,
+    market: &PoolCatalogs,
 ) -> Vec<StaticNode> {
     let (types, now, mut nodes) = (market.instance_types(), Timestamp::now(), Vec::new());
     for (pool, resize) in provisioner.resize(cluster, types, now) {

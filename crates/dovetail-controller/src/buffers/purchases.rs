@@ -8,7 +8,7 @@ use std::sync::Arc;
 use dovetail_api::conditions::INITIALIZED;
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_planner::cluster::Shape;
 use dovetail_planner::provisioning::Decision;
 use k8s_openapi::api::core::v1::Node;
@@ -26,7 +26,7 @@ type Joined = (Arc<NodeClaim>, Arc<Node>);
 
 impl Purchases {
     pub fn add(&mut self, claim: &NodeClaim) {
-        if let Some(booking) = Booking::of(claim) {
+        if let Some(booking) = Nomination::of(claim) {
             self.0.insert(claim.name_any(), booking.entries().iter().map(|it| it.shape).collect());
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dovetail_api::{NodeClaim, labels};
 use dovetail_metrics::{Gauge, Page};
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_resources::{CPU, MEMORY};
 use dovetail_solver::{Decimal, Plan};
 
@@ -49,7 +49,7 @@ pub(super) fn write(page: &mut Page, claims: &[Arc<NodeClaim>], prices: &Prices,
             continue;
         };
         *by_pool.entry(pool(&**claim)).or_default() += price;
-        if Booking::of(claim).is_none() && claim.metadata.deletion_timestamp.is_none() {
+        if Nomination::of(claim).is_none() && claim.metadata.deletion_timestamp.is_none() {
             settled += price;
         }
     }

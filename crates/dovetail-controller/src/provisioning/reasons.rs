@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dovetail_api::NodeClaim;
 use dovetail_cloud::Provider;
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_planner::cluster::{PodName, Shape};
 use dovetail_planner::provisioning::Decision;
 use jiff::Timestamp;
@@ -79,7 +79,7 @@ impl Overlooked {
         let (state, earlier) = (context.state(), std::mem::take(&mut self.0));
         for node in decision.existing() {
             let claim = node.claim.as_ref().and_then(|name| state.claims.get(name));
-            if claim.is_some_and(|claim| Booking::of(&claim).is_some()) {
+            if claim.is_some_and(|claim| Nomination::of(&claim).is_some()) {
                 continue;
             }
             let pods = node.pods.iter().filter_map(|name| state.cluster.pod(name));

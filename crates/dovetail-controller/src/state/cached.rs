@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dovetail_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_planner::cluster::{PodName, PodRecord};
 use dovetail_planner::nodeclaim;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
@@ -78,7 +78,7 @@ impl Cached for NodeClaim {
         state.cluster.upsert(&self);
         // Each of these can leave pods without the room that was counted on for them.
         let stage = |claim: &Self| {
-            let booked = claim.annotations().contains_key(Booking::ANNOTATION);
+            let booked = claim.annotations().contains_key(Nomination::ANNOTATION);
             (booked, claim.node_name().is_some(), claim.metadata.deletion_timestamp.is_some())
         };
         if let Some(old) = state.claims.insert(self.clone()) {

@@ -11,7 +11,7 @@ pub(crate) const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 /// Holds that label's value on a pod that a move has taken from its ReplicaSet.
 pub const RELEASED_LABEL: &str = "dovetail/released";
 
-/// Takes a pod from its ReplicaSet, which then starts its successor.
+/// Takes a pod from its ReplicaSet, which then starts its replacement pod.
 pub fn release(pod: &mut Pod) {
     relabel(pod, TEMPLATE_HASH_LABEL, RELEASED_LABEL, false);
 }

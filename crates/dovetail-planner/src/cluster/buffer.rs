@@ -10,13 +10,13 @@ const PRIORITY: i32 = -1_000_000;
 
 /// The pods that one buffer keeps room for.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reserve {
+pub struct BufferPods {
     buffer: String,
     pub(crate) pod: Pod,
     pub(crate) count: usize,
 }
 
-impl Reserve {
+impl BufferPods {
     pub(crate) fn new(buffer: &ObjectMeta, template: PodTemplateSpec, count: i32) -> Self {
         let labels = template.metadata.and_then(|metadata| metadata.labels);
         let waiting = PodCondition {
@@ -57,7 +57,7 @@ impl Cluster {
     #[must_use]
     pub fn with_buffer_pods(&self) -> Self {
         let mut cluster = self.clone();
-        for Reserve { buffer, pod, count } in self.reserves.iter() {
+        for BufferPods { buffer, pod, count } in self.buffers.iter() {
             cluster.add_replicas(pod, (0..*count).map(|number| PodName::of_buffer(buffer, number)));
         }
         cluster

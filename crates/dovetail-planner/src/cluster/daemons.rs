@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{PodSpec, Toleration};
 
 use super::object::Identity;
 use super::taints::{NOT_READY, UNREACHABLE, UNSCHEDULABLE};
-use super::{Fault, Occupancy, Owner, PodRecord, Profile};
+use super::{Occupancy, Owner, PodRecord, Profile, SpecError};
 
 /// The pod that a DaemonSet would create now.
 #[derive(Debug)]
@@ -92,7 +92,7 @@ impl Daemons {
 
     /// The sets that take room on the nodes that suit them.
     pub(crate) fn counted(&self) -> impl Iterator<Item = &Daemon> {
-        self.all().filter(|daemon| daemon.profile.fault != Some(Fault::ResourceClaims))
+        self.all().filter(|daemon| daemon.profile.error != Some(SpecError::ResourceClaims))
     }
 
     /// The sets that suit a node and have no pod among `residents`.
@@ -111,7 +111,8 @@ impl Daemons {
 
 impl Template {
     /// The template decides where a daemon runs. A real pod knows better what it requests, having
-    /// been through LimitRanges, RuntimeClasses and webhooks, unless the template has changed since.
+    /// been through LimitRanges, RuntimeClasses and webhooks, unless the template has changed
+    /// since.
     fn daemon(&self, name: Arc<str>, sample: Option<&PodRecord>) -> Daemon {
         let mut requests = pod_requests(&self.spec);
         if let (Some(sample), Ok(requests)) = (sample, &mut requests) {

@@ -32,7 +32,7 @@ pub(crate) struct Eviction {
     /// Whether it is one replica of something that keeps running, and so loses no work.
     pub is_replica: bool,
     pub is_safe_to_evict: bool,
-    /// Whether a move has taken it from its ReplicaSet, to start its successor first.
+    /// Whether a move has taken it from its ReplicaSet, to start its replacement pod first.
     pub is_released: bool,
     /// A fingerprint of the version of its workload's template.
     pub revision: Option<u32>,

@@ -17,7 +17,7 @@ use dovetail_solver::{InstanceType, Labels, Taint};
 use k8s_openapi::api::core::v1 as core;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::disruption_status::{expires_at, still_since};
+pub(crate) use self::disruption_status::{expires_at, last_pod_event_time};
 use self::records::NodeRecord;
 pub(crate) use self::records::{ClaimRecord, amounts, settled_labels, with_standard_keys};
 use super::object::Identity;
@@ -165,7 +165,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Whether the machine counts towards a pool's limits. One that is only tainted does, since its
-    /// move can still be called off.
+    /// move can still be cancelled.
     pub(crate) fn counts_against(self, pool: &str) -> bool {
         self.label(NODE_POOL) == Some(pool) && !self.is_deleted()
     }
@@ -227,8 +227,8 @@ pub(crate) fn usage_of<'a>(machines: impl Iterator<Item = Machine<'a>>) -> Resou
     usage.with("nodes", Quantity::from_units(count))
 }
 
-/// What some machines take of their pool's limits. Until a claim launches, it is charged the largest
-/// type that it could become.
+/// What some machines take of their pool's limits. Until a claim launches, it is charged the
+/// largest type that it could become.
 pub(crate) fn charge_of<'a>(
     machines: impl Iterator<Item = Machine<'a>> + Clone,
     catalog: &[InstanceType],

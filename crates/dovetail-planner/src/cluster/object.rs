@@ -131,11 +131,11 @@ scaled_workload!(Deployment, StatefulSet);
 
 impl Stored for PodDisruptionBudget {
     fn store(&self, cluster: &mut Cluster) {
-        cluster.budgets.upsert(self);
+        cluster.pdbs.upsert(self);
     }
 
     fn forget(cluster: &mut Cluster, identity: Identity<'_>) {
-        cluster.budgets.remove(identity);
+        cluster.pdbs.remove(identity);
     }
 }
 

@@ -13,10 +13,10 @@ use super::selectors::label_selector;
 
 /// By namespace, then by name.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Budgets(BTreeMap<String, BTreeMap<String, Arc<Budget>>>);
+pub(crate) struct Pdbs(BTreeMap<String, BTreeMap<String, Arc<Pdb>>>);
 
 #[derive(Debug)]
-pub(crate) struct Budget {
+pub(crate) struct Pdb {
     pub name: String,
     /// How many more pods may be evicted now.
     pub allowed: usize,
@@ -27,14 +27,14 @@ pub(crate) struct Budget {
     exempts_unready: bool,
 }
 
-impl Budget {
+impl Pdb {
     /// Whether evicting a pod that the budget selects counts against it.
     pub(crate) fn binds(&self, pod: &PodRecord) -> bool {
         pod.ready || !self.exempts_unready
     }
 }
 
-impl Budgets {
+impl Pdbs {
     pub(super) fn upsert(&mut self, budget: &PodDisruptionBudget) {
         let identity = Identity::of(&budget.metadata);
         let spec = budget.spec.clone().unwrap_or_default();
@@ -47,7 +47,7 @@ impl Budgets {
             || spec.min_available == percent("100%");
         // A budget from a manifest has no status.
         let reported = budget.status.as_ref().map(|status| status.disruptions_allowed);
-        let budget = Budget {
+        let budget = Pdb {
             name: identity.name.to_owned(),
             allowed: reported.map_or(usize::from(!allows_none), |n| n.try_into().unwrap_or(0)),
             opens_with_one_more: !allows_none
@@ -72,7 +72,7 @@ impl Budgets {
         self.0.is_empty()
     }
 
-    pub(crate) fn selecting<'a>(&'a self, pod: &PodRecord) -> impl Iterator<Item = &'a Budget> {
+    pub(crate) fn selecting<'a>(&'a self, pod: &PodRecord) -> impl Iterator<Item = &'a Pdb> {
         let budgets = self.0.get(pod.name.namespace()).into_iter().flat_map(BTreeMap::values);
         budgets.map(Arc::as_ref).filter(|budget| budget.selector.matches(&pod.labels))
     }

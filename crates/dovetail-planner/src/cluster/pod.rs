@@ -56,7 +56,7 @@ pub(crate) enum Progress {
     Untried,
     Unschedulable,
     /// The scheduler is making room on this node, and keeps it for the pod.
-    Nominated(Arc<str>),
+    Preempting(Arc<str>),
     Bound(Arc<str>),
 }
 
@@ -185,8 +185,8 @@ impl PodRecord {
     }
 
     /// Whether a pod that does not exist yet would follow this one, if its node went away.
-    /// A StatefulSet makes the successor only once the old pod is gone; others do at once.
-    pub fn has_successor_to_come(&self) -> bool {
+    /// A StatefulSet makes the replacement pod only once the old pod is gone; others do at once.
+    pub fn will_be_replaced(&self) -> bool {
         self.is_workload() || (self.owner == Owner::StatefulSet && !self.has_finished())
     }
 
@@ -268,7 +268,7 @@ impl Progress {
         if let Some(node) = spec.and_then(|spec| named(&spec.node_name)) {
             Self::Bound(node)
         } else if let Some(node) = status.and_then(|status| named(&status.nominated_node_name)) {
-            Self::Nominated(node)
+            Self::Preempting(node)
         } else if spec.is_some_and(|spec| spec.scheduling_gates.iter().flatten().next().is_some()) {
             Self::Gated
         } else if conditions
@@ -283,7 +283,7 @@ impl Progress {
     /// The node on which the pod takes room.
     pub(super) fn node(&self) -> Option<&Arc<str>> {
         match self {
-            Self::Nominated(node) | Self::Bound(node) => Some(node),
+            Self::Preempting(node) | Self::Bound(node) => Some(node),
             _ => None,
         }
     }
@@ -305,7 +305,7 @@ impl Owner {
         known.unwrap_or(Self::Other)
     }
 
-    /// Whether the pod, or its successor, could run on another node.
+    /// Whether the pod, or its replacement pod, could run on another node.
     pub(crate) fn can_move(&self) -> bool {
         matches!(self, Self::StatefulSet | Self::Other)
     }
@@ -341,7 +341,7 @@ mod tests {
             let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": "a", "uid": "a"});
             pod(json!({"metadata": {"deletionTimestamp": time(0), "ownerReferences": [owner]}}))
         };
-        assert!(terminating("StatefulSet").has_successor_to_come());
-        assert!(!terminating("ReplicaSet").has_successor_to_come());
+        assert!(terminating("StatefulSet").will_be_replaced());
+        assert!(!terminating("ReplicaSet").will_be_replaced());
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct Profile {
     pub has_host_ports: bool,
     pub restriction: Option<Restriction>,
     /// The first thing that could not be translated. The rest still was, as a bound pod needs it.
-    pub fault: Option<Fault>,
+    pub error: Option<SpecError>,
 }
 
 /// A term of pod affinity or anti-affinity whose namespaces are still open.
@@ -49,7 +49,7 @@ pub(crate) enum Restriction {
 
 /// What keeps a pod from being planned for at all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Fault {
+pub(crate) enum SpecError {
     ResourceClaims,
     Unreadable { field: &'static str, problem: String },
 }
@@ -78,7 +78,7 @@ impl Profile {
         profile.read_spreads(spec, labels);
         profile.read_terms(spec, labels);
         if spec.resource_claims.as_ref().is_some_and(|claims| !claims.is_empty()) {
-            profile.fault.get_or_insert(Fault::ResourceClaims);
+            profile.error.get_or_insert(SpecError::ResourceClaims);
         }
         profile
     }
@@ -100,7 +100,7 @@ impl Profile {
     /// The value, or `None` once the problem is on record.
     fn check<T>(&mut self, field: &'static str, result: Result<T, String>) -> Option<T> {
         result
-            .map_err(|problem| self.fault.get_or_insert(Fault::Unreadable { field, problem }))
+            .map_err(|problem| self.error.get_or_insert(SpecError::Unreadable { field, problem }))
             .ok()
     }
 

@@ -45,7 +45,7 @@ impl Shape {
     }
 }
 
-/// The parts of a spec that the scheduler reads. Changing this list orphans the bookings of
+/// The parts of a spec that the scheduler reads. Changing this list orphans the nominations of
 /// claims in flight, whose pods are then planned again onto the same room.
 fn demands(spec: &PodSpec) -> impl Serialize + '_ {
     fn container(container: &Container) -> impl Serialize + '_ {

@@ -16,7 +16,7 @@ const LEARNED: [&str; 2] = [CPU, MEMORY];
 /// What has been seen of each node class, by name. It outlives the nodes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sizes {
-    classes: BTreeMap<String, Latest<BTreeMap<String, Latest<Sighting>>>>,
+    classes: BTreeMap<String, Latest<BTreeMap<String, Latest<Observation>>>>,
 }
 
 /// What is known of the latest version of something: a class's settings, or a type's image.
@@ -28,7 +28,7 @@ struct Latest<T> {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Sighting {
+struct Observation {
     /// The provider's estimate at launch.
     expected: Resources,
     /// The least that any node has reported.
@@ -58,20 +58,21 @@ impl Sizes {
             return;
         };
         let class = self.classes.entry(claim.class.name.clone()).or_default();
-        let sighting = class.of(claim.class_revision.as_ref(), claim.created).and_then(|types| {
-            types
-                .entry(instance_type.to_owned())
-                .or_default()
-                .of(claim.image.as_ref(), claim.created)
-        });
-        let Some(sighting) = sighting else { return };
+        let observation =
+            class.of(claim.class_revision.as_ref(), claim.created).and_then(|types| {
+                types
+                    .entry(instance_type.to_owned())
+                    .or_default()
+                    .of(claim.image.as_ref(), claim.created)
+            });
+        let Some(observation) = observation else { return };
         for name in LEARNED {
             let reported = node.allocatable.get(name);
             let is_least =
-                !sighting.reported.contains(name) || reported < sighting.reported.get(name);
+                !observation.reported.contains(name) || reported < observation.reported.get(name);
             if is_least && !reported.is_zero() {
-                sighting.reported.set(name, reported);
-                sighting.expected.set(name, claim.allocatable.get(name));
+                observation.reported.set(name, reported);
+                observation.expected.set(name, claim.allocatable.get(name));
             }
         }
     }

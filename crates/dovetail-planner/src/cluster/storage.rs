@@ -10,7 +10,7 @@ use dovetail_solver::{Requirement, Requirements};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::records::VolumeSource;
-use self::records::{Access, ClaimRecord, ClassRecord, EBS_DRIVER, VolumeRecord};
+use self::records::{Access, ClassRecord, EBS_DRIVER, PvcRecord, VolumeRecord};
 use super::selectors::NODE_NAME;
 use super::{Cluster, PodName, PodRecord};
 
@@ -59,7 +59,7 @@ pub enum VolumeProblem {
 /// The large maps are copied only if they change while a clone of the cluster lives.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Storage {
-    pub(super) claims: Arc<FxHashMap<String, ClaimRecord>>,
+    pub(super) claims: Arc<FxHashMap<String, PvcRecord>>,
     pub(super) volumes: Arc<FxHashMap<String, VolumeRecord>>,
     pub(super) classes: BTreeMap<String, ClassRecord>,
     /// By node name, then by driver.
@@ -107,7 +107,7 @@ impl Storage {
     }
 
     /// The driver that attaches a claim's volume, if it is known.
-    fn driver(&self, claim: &ClaimRecord) -> Option<&str> {
+    fn driver(&self, claim: &PvcRecord) -> Option<&str> {
         match claim.volume.as_ref().and_then(|name| self.volumes.get(name)) {
             Some(volume) => volume.driver.as_deref(),
             None => self.class(claim.class.as_deref()).ok().map(|(_, class)| class.driver.as_str()),
@@ -115,7 +115,7 @@ impl Storage {
     }
 
     /// The nodes from which a claim's volume can be reached or provisioned.
-    fn reach(&self, claim: &ClaimRecord) -> Result<Vec<Vec<Requirements>>, VolumeProblem> {
+    fn reach(&self, claim: &PvcRecord) -> Result<Vec<Vec<Requirements>>, VolumeProblem> {
         if claim.deleting {
             return Err(VolumeProblem::Deleting);
         }
@@ -154,7 +154,7 @@ impl Storage {
 }
 
 impl Mounts {
-    /// The volumes of a pod or, if it is `moving` off its node, of its successor.
+    /// The volumes of a pod or, if it is `moving` off its node, of its replacement pod.
     pub(crate) fn of(pod: &PodRecord, cluster: &Cluster, moving: bool) -> Self {
         let mut mounts = Self::default();
         let claims = &cluster.storage.claims;
@@ -172,7 +172,7 @@ impl Mounts {
                 }
                 VolumeSource::Ephemeral { volume, class } => {
                     let key = format!("{}-{volume}", pod.name);
-                    let fresh = ClaimRecord { class: class.clone(), ..ClaimRecord::default() };
+                    let fresh = PvcRecord { class: class.clone(), ..PvcRecord::default() };
                     let claim = claims.get(&key).filter(|_| !moving).unwrap_or(&fresh);
                     mounts.add(pod, cluster, key, claim);
                 }
@@ -185,7 +185,7 @@ impl Mounts {
         self.attachments.is_empty() && self.reach.is_empty() && self.undecided.is_empty()
     }
 
-    fn add(&mut self, pod: &PodRecord, cluster: &Cluster, key: String, claim: &ClaimRecord) {
+    fn add(&mut self, pod: &PodRecord, cluster: &Cluster, key: String, claim: &PvcRecord) {
         let users = cluster.pods.using_claim(&key);
         let is_shared = users.len() > 1;
         if let Some(driver) = cluster.storage.driver(claim) {

@@ -52,7 +52,7 @@ impl Workload {
         &self.0[2]
     }
 
-    /// Whether it is known to make a pod's successor while the pod is still shutting down.
+    /// Whether it is known to make a pod's replacement pod while the pod is still shutting down.
     pub(crate) fn replaces_at_once(&self) -> bool {
         matches!(self.kind(), "Deployment" | "ReplicaSet" | "ReplicationController" | "Rollout")
     }

@@ -16,11 +16,12 @@ pub(crate) struct Timings {
     pub validation: SignedDuration,
     /// A mark on a node takes this long to reach the scheduler and load balancer controllers.
     pub propagation: SignedDuration,
-    /// A controller makes the successor of a pod within this time, if it is going to.
+    /// A controller makes the replacement pod of a pod within this time, if it is going to.
     pub creation: SignedDuration,
     /// A pod gets this long to shut down or to start, before others stop waiting for their turn.
     pub turn: SignedDuration,
-    /// A move in which nothing happens for this long is stuck, unless it waits for a pod to be Ready.
+    /// A move in which nothing happens for this long is stuck, unless it waits for a pod to be
+    /// Ready.
     pub stall: SignedDuration,
     /// A pod that is not Ready at this age is broken, rather than starting.
     pub readiness: SignedDuration,
@@ -28,10 +29,10 @@ pub(crate) struct Timings {
     pub filled: SignedDuration,
     /// The first wait after a refused eviction. It doubles, up to `turn`.
     pub retry: SignedDuration,
-    /// The first wait after a move that failed. It doubles, up to `rest`.
+    /// The first wait after a move that failed. It doubles, up to `cooldown`.
     pub backoff: SignedDuration,
     /// The longest that a node is left alone because of an earlier move.
-    pub rest: SignedDuration,
+    pub cooldown: SignedDuration,
 }
 
 pub(crate) const TIMINGS: Timings = Timings {
@@ -48,7 +49,7 @@ pub(crate) const TIMINGS: Timings = Timings {
     filled: SignedDuration::from_mins(10),
     retry: SignedDuration::from_secs(2),
     backoff: SignedDuration::from_mins(1),
-    rest: SignedDuration::from_hours(1),
+    cooldown: SignedDuration::from_hours(1),
 };
 
 /// `time + span`, stopping at the ends of the calendar, since users choose both.

@@ -14,7 +14,7 @@ const UNREADY_ONE_IN: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Clearance {
     Evict,
-    /// It is the last Ready pod, and its successor can start first.
+    /// It is the last Ready pod, and its replacement pod can start first.
     Surge,
     /// It is the last Ready pod, so evicting it leaves a gap in service.
     Interrupt,

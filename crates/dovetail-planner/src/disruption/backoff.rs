@@ -8,8 +8,8 @@ use super::Retired;
 use crate::cluster::Workload;
 use crate::config::{TIMINGS, after};
 
-/// The machines whose moves were called off, and the workloads whose successors could not start
-/// first. A machine is left alone twice as long as the time before.
+/// The machines whose moves were cancelled, and the workloads whose replacement pods could not
+/// start first. A machine is left alone twice as long as the time before.
 #[derive(Clone, Debug, Default)]
 pub struct MoveBackoff {
     machines: BTreeMap<String, Failure>,
@@ -27,10 +27,10 @@ struct Failure {
 impl MoveBackoff {
     /// Records that a node stays after all, for this reason.
     pub fn record(&mut self, node: &Retired, why: &str, now: Timestamp) {
-        self.machines.retain(|_, failure| now < after(failure.until, TIMINGS.rest));
+        self.machines.retain(|_, failure| now < after(failure.until, TIMINGS.cooldown));
         let machine = node.claim.as_ref().unwrap_or(&node.node);
         let last = self.machines.get(machine);
-        let delay = last.map_or(TIMINGS.backoff, |last| TIMINGS.rest.min(last.delay * 2));
+        let delay = last.map_or(TIMINGS.backoff, |last| TIMINGS.cooldown.min(last.delay * 2));
         let failure = Failure { why: why.to_owned(), delay, until: after(now, delay) };
         self.machines.insert(machine.clone(), failure);
     }
@@ -42,7 +42,7 @@ impl MoveBackoff {
 
     pub(super) fn forbid_surge(&mut self, workload: Workload, now: Timestamp) {
         self.surges.retain(|_, until| now < *until);
-        self.surges.insert(workload, after(now, TIMINGS.rest));
+        self.surges.insert(workload, after(now, TIMINGS.cooldown));
     }
 
     pub(super) fn forbids_surge(&self, workload: &Workload, now: Timestamp) -> bool {

@@ -49,7 +49,7 @@ pub enum BlockedReason {
     /// This budget of the pool is zero, or used up by nodes that are leaving or not ready.
     #[error("its pool's disruption budgets allow no more nodes to go now ({0})")]
     Budget(String),
-    /// The node's last move was called off for this reason, and it rests before the next.
+    /// The node's last move was cancelled for this reason, and the next is backed off.
     #[error("its last move was called off: {0}")]
     MoveFailed(String),
     /// The node is drained, and waits for the volumes that this names.

@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::availability::{Availability, Clearance};
 use super::{BlockedReason, Cause, MoveBackoff, Safety, surge};
-use crate::cluster::{Budget, Cluster, Machine, Owner, PodRecord, Workload};
+use crate::cluster::{Cluster, Machine, Owner, Pdb, PodRecord, Workload};
 use crate::config::after;
 
 /// A rollout that has made no pod for this long is paused or stuck, and holds no node any more.
-const ROLLOUT_PATIENCE: SignedDuration = SignedDuration::from_mins(30);
+const ROLLOUT_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
 
 /// The rules on evicting pods, as they stand in one cluster at one time.
 pub(super) struct Blockers<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Blockers<'a> {
     pub backoff: &'a MoveBackoff,
     pub now: Timestamp,
     /// By namespace and by the address of the interned labels.
-    budgets: FxHashMap<(&'a str, *const Labels), Vec<&'a Budget>>,
+    budgets: FxHashMap<(&'a str, *const Labels), Vec<&'a Pdb>>,
     forecasts: FxHashMap<&'a Workload, Availability>,
 }
 
@@ -37,12 +37,12 @@ impl<'a> Blockers<'a> {
     }
 
     /// The PodDisruptionBudgets that select a pod.
-    pub(super) fn budgets_of(&mut self, pod: &'a PodRecord) -> &[&'a Budget] {
-        if self.cluster.budgets.is_empty() {
+    pub(super) fn budgets_of(&mut self, pod: &'a PodRecord) -> &[&'a Pdb] {
+        if self.cluster.pdbs.is_empty() {
             return &[];
         }
         let key = (pod.name.namespace(), &raw const *pod.labels);
-        self.budgets.entry(key).or_insert_with(|| self.cluster.budgets.selecting(pod).collect())
+        self.budgets.entry(key).or_insert_with(|| self.cluster.pdbs.selecting(pod).collect())
     }
 
     /// Whether evicting the pod would lose work in progress.
@@ -198,7 +198,7 @@ pub(super) fn rollouts(cluster: &Cluster, now: Timestamp) -> FxHashSet<&Workload
             Entry::Occupied(entry) if *entry.get() != revision => mixed.extend([workload]),
             Entry::Occupied(_) => {}
         }
-        if pod.created.is_none_or(|created| now < after(created, ROLLOUT_PATIENCE)) {
+        if pod.created.is_none_or(|created| now < after(created, ROLLOUT_TIMEOUT)) {
             active.insert(workload);
         }
     }

@@ -126,7 +126,7 @@ impl<'a> Candidate<'a> {
     /// The pool's `consolidateAfter`, if the node's pods have changed within it.
     pub(super) fn changed_within(&self, now: Timestamp) -> Option<String> {
         let wait = self.spec?.disruption.consolidate_after.duration()?;
-        let since = self.machine.claim?.disruption.still_since?;
+        let since = self.machine.claim?.disruption.last_pod_event_time?;
         (now < after(since, wait.signed())).then(|| wait.to_string())
     }
 

@@ -13,7 +13,7 @@ use super::{
     BlockedReason, Cause, Destination, Disruptor, InstanceTypes, Move, Replacement, Transfer,
 };
 use crate::cluster::{Cluster, Machine, PodRecord};
-use crate::provisioning::{Standing, Survey};
+use crate::provisioning::{FleetNode, FleetProblem};
 
 type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 
@@ -30,9 +30,9 @@ pub(super) fn repack<'a>(
     if !candidates.iter().any(|candidate| candidate.budget().is_some()) {
         return Vec::new();
     }
-    let standings = standings(cluster, candidates);
-    let Survey { problem, nodes, pools, skipped_pools, templates } =
-        settings.provisioner.survey(cluster, instance_types, &standings);
+    let fleet_nodes = fleet_nodes(cluster, candidates);
+    let FleetProblem { problem, nodes, pools, skipped_pools, templates } =
+        settings.provisioner.fleet_problem(cluster, instance_types, &fleet_nodes);
 
     let balance = Balance::of(candidates);
     let mut fleet = Fleet::new(problem);
@@ -79,7 +79,7 @@ pub(super) fn repack<'a>(
     }
 
     let mut namer =
-        Namer { fleet: &fleet, standings: &standings, candidates, pods, zones: Vec::new() };
+        Namer { fleet: &fleet, fleet_nodes: &fleet_nodes, candidates, pods, zones: Vec::new() };
     moves.extend(repacking.moves().iter().map(|one| namer.name(one)));
     let launches = repacking.moves().iter().take(1).flat_map(repack::Move::launches);
     launches.map(|node| templates.claim(fleet.problem(), node)).collect()
@@ -98,8 +98,8 @@ impl Candidate<'_> {
 }
 
 /// The candidates, in their order, and then every other machine.
-fn standings<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<Standing<'a>> {
-    let own = candidates.iter().map(|candidate| Standing {
+fn fleet_nodes<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<FleetNode<'a>> {
+    let own = candidates.iter().map(|candidate| FleetNode {
         machine: candidate.machine,
         takes_pods: candidate.takes_pods,
         movable: candidate.budget().map(|_| candidate.pods.clone()),
@@ -109,7 +109,7 @@ fn standings<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<Stan
             || candidates.binary_search_by_key(&machine.name(), |one| one.machine.name());
         machine.is_or_becomes_node() && (machine.node.is_none() || position().is_err())
     };
-    let others = cluster.machines.iter().filter(is_other).map(|machine| Standing {
+    let others = cluster.machines.iter().filter(is_other).map(|machine| FleetNode {
         machine,
         takes_pods: machine.starting().is_none() && !machine.is_leaving(),
         movable: None,
@@ -166,7 +166,7 @@ impl<'a> Balance<'a> {
 
 struct Namer<'s, 'a> {
     fleet: &'s Fleet,
-    standings: &'s [Standing<'a>],
+    fleet_nodes: &'s [FleetNode<'a>],
     candidates: &'s [Candidate<'a>],
     pods: FxHashMap<NodeId, Pods<'a>>,
     /// Of each launch so far.
@@ -197,7 +197,7 @@ impl<'s> Namer<'s, '_> {
     fn transfers(&mut self, one: &repack::Move) -> Vec<Transfer> {
         let mut waiting = BTreeMap::<(GroupId, Option<&str>), Vec<(&PodRecord, &str)>>::new();
         for id in one.retired() {
-            let machine = self.standings[id.index()].machine;
+            let machine = self.fleet_nodes[id.index()].machine;
             let zone = machine.label(ZONE);
             for (group, pod) in self.pods.remove(id).into_iter().flatten().rev() {
                 waiting.entry((group, zone)).or_default().push((pod, machine.name()));
@@ -208,7 +208,7 @@ impl<'s> Namer<'s, '_> {
             let (to, zone) = match placement.target {
                 Target::New(index) => (Destination::Replacement(index), self.zones[index]),
                 Target::Existing(id) => {
-                    let machine = self.standings[id.index()].machine;
+                    let machine = self.fleet_nodes[id.index()].machine;
                     (Destination::Node(machine.name().to_owned()), machine.label(ZONE))
                 }
             };

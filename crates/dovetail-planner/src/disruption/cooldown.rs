@@ -9,10 +9,11 @@ use crate::config::{TIMINGS, after};
 
 impl Filled {
     /// Whether the node, which now runs this many workload pods, is left alone. It is for a while
-    /// in any case, so that no pod is evicted twice running, and longer if it is as the plan left it.
+    /// in any case, so that no pod is evicted twice running, and longer if it is as the plan left
+    /// it.
     pub(super) fn is_cooling_down(&self, pods: usize, now: Timestamp) -> bool {
         let is_as_planned = self.pods.is_some_and(|planned| pods >= planned);
-        now < after(self.at, if is_as_planned { TIMINGS.rest } else { TIMINGS.filled })
+        now < after(self.at, if is_as_planned { TIMINGS.cooldown } else { TIMINGS.filled })
     }
 }
 

@@ -14,8 +14,8 @@ use crate::cluster::{Cluster, PodRecord, Progress, Workload};
 use crate::config::after;
 
 /// A buffer's pods are placed afresh in each plan, and not always as tightly as a move had them.
-/// Without a rest, a node bought for them could be removed and bought again without end.
-const BUFFER_REST: SignedDuration = SignedDuration::from_mins(15);
+/// Without a cooldown, a node bought for them could be removed and bought again without end.
+const BUFFER_COOLDOWN: SignedDuration = SignedDuration::from_mins(15);
 
 /// What judging any one node needs to know of all the rest.
 struct Eligibility<'a> {
@@ -113,8 +113,8 @@ impl<'a> Eligibility<'a> {
     fn is_awaited(&self, candidate: &Candidate<'a>) -> bool {
         self.planned_on.contains(candidate.machine.name())
             || self.settings.provisioner.reserves(candidate.machine)
-            || candidate.machine.claim.is_some_and(|claim| claim.booking.is_some())
-            || candidate.pods.iter().any(|pod| matches!(pod.progress, Progress::Nominated(_)))
+            || candidate.machine.claim.is_some_and(|claim| claim.nomination.is_some())
+            || candidate.pods.iter().any(|pod| matches!(pod.progress, Progress::Preempting(_)))
     }
 
     /// What holds up the drain of a node whose claim has been deleted.
@@ -145,11 +145,11 @@ impl<'a> Eligibility<'a> {
         }
         if cause == Cause::Underutilized {
             let filled = status.and_then(|status| status.filled.as_ref());
-            let is_resting =
+            let is_cooling_down =
                 filled.is_some_and(|filled| filled.is_cooling_down(candidate.pods.len(), self.now));
-            refuse_if(is_resting, BlockedReason::JustFilled)?;
+            refuse_if(is_cooling_down, BlockedReason::JustFilled)?;
             let launched = machine.claim.and_then(|claim| claim.created);
-            let is_new = launched.is_some_and(|at| self.now < after(at, BUFFER_REST));
+            let is_new = launched.is_some_and(|at| self.now < after(at, BUFFER_COOLDOWN));
             let buffer = candidate.pods.iter().find_map(|pod| pod.name.buffer()).filter(|_| is_new);
             buffer.map_or(Ok(()), |name| Err(BlockedReason::Buffer(name.to_owned())))?;
             let rolling = candidate.pods.iter().find(|pod| self.is_rolling(pod));

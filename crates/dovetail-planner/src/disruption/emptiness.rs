@@ -7,8 +7,8 @@ use super::{Cause, Destination, Move, Transfer};
 use crate::cluster::{Cluster, Machine};
 use crate::fit::NodeRoom;
 
-/// Marks the candidates that are empty. Pods that cost nothing to evict do not keep a node, provided
-/// that they have room elsewhere: otherwise the same node would be bought for them again.
+/// Marks the candidates that are empty. Pods that cost nothing to evict do not keep a node,
+/// provided that they have room elsewhere: otherwise the same node would be bought for them again.
 pub(super) fn mark_empty<'a>(cluster: &'a Cluster, candidates: &mut [Candidate<'a>]) {
     let is_needed = |machine: &Machine<'_>| {
         let mut pods = cluster.pods.on_node(machine.name()).pods.iter();
@@ -52,7 +52,7 @@ pub(super) fn removals(candidates: &[Candidate<'_>]) -> Vec<Move> {
     let mut empty: Vec<&Candidate> =
         candidates.iter().filter(|candidate| candidate.cause == Cause::Empty).collect();
     empty.sort_by_key(|candidate| {
-        candidate.machine.claim.and_then(|claim| claim.disruption.still_since)
+        candidate.machine.claim.and_then(|claim| claim.disruption.last_pod_event_time)
     });
     let mut moves: Vec<Move> = Vec::new();
     let mut taken = BTreeMap::<&str, usize>::new();

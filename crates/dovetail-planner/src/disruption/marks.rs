@@ -36,7 +36,8 @@ pub enum Correction {
     /// No move retires this claim's node any more. Follow its [`Rollback`](super::Rollback), and
     /// then apply the marks.
     Rollback(String),
-    /// No move awaits this released pod's successor any more, so [`restore`](crate::annotations::restore) it.
+    /// No move awaits this released pod's successor any more, so
+    /// [`restore`](crate::annotations::restore) it.
     Restore(Arc<PodRecord>),
 }
 
@@ -82,7 +83,8 @@ impl Marks {
             let is_stale = is_stale || node.avoided != self.avoided.contains(&*node.name);
             is_stale.then(|| Correction::Node(node.name.to_string()))
         };
-        // One whose node is deleted is about to be drained. Its ReplicaSet would delete its successor.
+        // One whose node is deleted is about to be drained. Its ReplicaSet would delete its
+        // successor.
         let is_going = |pod: &PodRecord| {
             let machine = pod.node().and_then(|node| cluster.machines.by_node_name(node));
             pod.is_terminating() || machine.is_some_and(Machine::is_deleted)

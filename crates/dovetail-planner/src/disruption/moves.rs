@@ -129,11 +129,11 @@ pub struct Replacement {
 pub struct Transfer {
     /// The pod to evict.
     pub pod: PodName,
-    /// Its shape, which its successor shares.
+    /// Its shape, which its replacement pod shares.
     pub shape: Shape,
     /// The node that it is on.
     pub from: String,
-    /// Where its successor goes.
+    /// Where its replacement pod goes.
     pub to: Destination,
 }
 

@@ -52,15 +52,15 @@ impl Move {
         let planned: BTreeSet<&PodName> = self.transfers.iter().map(|one| &one.pod).collect();
         let (cluster, mut rooms) = (blockers.cluster, BTreeMap::new());
         self.objections(|retired| {
-            change_of_mind(retired, blockers)
+            cancellation_reason(retired, blockers)
                 .or_else(|| newcomer(retired, blockers, &planned))
                 .or_else(|| self.take_room(retired, cluster, &mut rooms).err())
         })
     }
 
     /// The nodes that may no longer go at all, each with the reason.
-    pub(super) fn changes_of_mind(&self, blockers: &mut Blockers<'_>) -> Vec<(String, String)> {
-        self.objections(|retired| change_of_mind(retired, blockers))
+    pub(super) fn cancellations(&self, blockers: &mut Blockers<'_>) -> Vec<(String, String)> {
+        self.objections(|retired| cancellation_reason(retired, blockers))
     }
 
     fn objections(
@@ -107,7 +107,10 @@ impl Move {
 }
 
 /// What has changed since the decision that says the node should not go, wherever its pods are.
-pub(super) fn change_of_mind<'a>(retired: &Retired, blockers: &mut Blockers<'a>) -> Option<String> {
+pub(super) fn cancellation_reason<'a>(
+    retired: &Retired,
+    blockers: &mut Blockers<'a>,
+) -> Option<String> {
     let (cluster, now) = (blockers.cluster, blockers.now);
     let machine = cluster.machines.by_node_name(&retired.node);
     let claim = |machine: &Machine<'a>| machine.claim.map(|claim| &*claim.name);

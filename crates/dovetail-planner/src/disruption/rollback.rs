@@ -14,7 +14,7 @@ use super::destinations::Destinations;
 use super::{Cause, Destination, InstanceTypes, Move, Retired, Transfer};
 use crate::annotations::set_replaces;
 use crate::cluster::{ClaimRecord, Cluster, Machine, charge_of};
-use crate::nodepool::Census;
+use crate::nodepool::ReplicaCount;
 use crate::pricing::PriceList;
 
 impl Move {
@@ -38,7 +38,7 @@ impl Move {
         let old: Vec<_> = cluster.machines.iter().filter(stays).collect();
         let pools: BTreeSet<_> = claims.iter().filter_map(NodeClaim::pool_name).collect();
         let is_overrun = |name: &&str| {
-            match cluster.pool(name).and_then(|pool| Census::of(pool, cluster)) {
+            match cluster.pool(name).and_then(|pool| ReplicaCount::of(pool, cluster)) {
                 // A static pool's limit has room for the old nodes and the new at once.
                 Some(census) => claims.len() > census.headroom,
                 None => overruns(name, &new, &old, cluster, instance_types),

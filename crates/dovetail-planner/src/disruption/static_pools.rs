@@ -7,7 +7,7 @@ use dovetail_api::NodeClaim;
 use super::candidate::{Candidate, Verdict};
 use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Move, Replacement};
 use crate::cluster::Cluster;
-use crate::nodepool::Census;
+use crate::nodepool::ReplicaCount;
 
 /// The moves, each with the claim for every one of its replacements. Pods are not planned for:
 /// they are found room once the new nodes are ready.
@@ -62,9 +62,8 @@ fn terms(
     let pool = cluster.pool(name).filter(|_| settings.static_pools).ok_or_else(gate_is_off)?;
     let claim = settings.provisioner.blank_claim(pool, instance_types);
     let claim = claim.map_err(BlockedReason::PoolUnusable)?;
-    let census = Census::of(pool, cluster).filter(|census| !census.is_in_flux());
-    let headroom =
-        census.ok_or(BlockedReason::Policy("more nodes than replicas for now"))?.headroom;
+    let count = ReplicaCount::of(pool, cluster).filter(|count| !count.is_in_flux());
+    let headroom = count.ok_or(BlockedReason::Policy("more nodes than replicas for now"))?.headroom;
     if headroom == 0 {
         return Err(BlockedReason::Policy("no room under limits.nodes for a replacement"));
     }

@@ -1,4 +1,4 @@
-//! Starting a pod's successor before the pod goes, with no edit of its Deployment.
+//! Starting a pod's replacement pod before the pod goes, with no edit of its Deployment.
 
 use dovetail_solver::HOSTNAME;
 
@@ -10,7 +10,7 @@ pub(super) fn is_possible(pod: &PodRecord, cluster: &Cluster) -> bool {
     let mut terms = pod.profile.terms.iter().filter(|term| term.repels && term.weight.is_none());
     scale.is_some_and(|scale| scale.allows_surge && !scale.is_over_quota)
         && !pod.eviction.follows_node
-        && pod.profile.fault.is_none()
+        && pod.profile.error.is_none()
         && !cluster.storage.ties_to_one_node(pod)
         && !terms.any(|term| term.key != HOSTNAME && term.selector.matches(&pod.labels))
 }

@@ -8,7 +8,7 @@ use super::{Assessment, Cause, Move, Retired};
 use crate::config::TIMINGS;
 
 /// In a busy cluster the best move is never the same twice, so after this long any will do.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+const TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 
 /// Since when successive assessments have wanted each node gone.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +43,7 @@ impl Validation {
     /// The move for [`Assessment::next_claims`], if it is due. Ask only when it could start.
     pub fn next_move(&mut self, assessment: &Assessment, now: Timestamp) -> Option<Move> {
         let next = assessment.next_move()?;
-        let is_overdue = self.repacking.is_some_and(|since| since.duration_until(now) >= PATIENCE);
+        let is_overdue = self.repacking.is_some_and(|since| since.duration_until(now) >= TIMEOUT);
         let is_due = is_overdue || next.retired.iter().all(|node| self.is_due(node, now));
         self.repacking.take_if(|_| is_due);
         is_due.then(|| next.clone())

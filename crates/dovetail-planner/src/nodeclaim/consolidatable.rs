@@ -5,7 +5,7 @@ use dovetail_api::{Conditioned, NodeClaim, NodePool};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::cluster::still_since;
+use crate::cluster::last_pod_event_time;
 use crate::config::after;
 
 /// Busy nodes see many pod events, and each one recorded is a write.
@@ -46,7 +46,7 @@ fn consolidatable_at(
 ) -> Option<Timestamp> {
     let spec = pool.spec.as_ref().filter(|spec| spec.replicas.is_none())?;
     let wait = spec.disruption.consolidate_after.duration()?.signed();
-    let stored = still_since(claim)?;
+    let stored = last_pod_event_time(claim)?;
     Some(after(last_pod_event.map_or(stored, |event| event.max(stored)), wait))
 }
 

@@ -12,7 +12,6 @@ const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(1);
 
 /// The next round of a drain.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Drain<'a> {
     /// Pods to evict, which respects their disruption budgets.
     pub evict: Vec<&'a Arc<PodRecord>>,

@@ -33,7 +33,6 @@ fn without_zeros(resources: &Resources) -> ResourceList {
 
 /// Whether a claim is becoming a node fast enough.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Liveness {
     /// Its node has registered, and no timeout applies any more.
     Registered,

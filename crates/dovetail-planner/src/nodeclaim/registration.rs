@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::set_finalizer;
-use crate::annotations::{Booking, label};
+use crate::annotations::{Nomination, label};
 use crate::cluster::node::{self, add_taint, has_taint, remove_taint};
 use crate::cluster::{amounts, is_transient_taint};
 
@@ -36,9 +36,9 @@ pub fn register(claim: &mut NodeClaim, node: &mut Node, now: Timestamp) -> bool 
     let syncs_taints = node_labels.get(labels::DO_NOT_SYNC_TAINTS).is_none_or(|set| set != "true");
     let first_time = node_labels.insert(labels::REGISTERED.into(), "true".into()).is_none();
     node_labels.extend(claim.metadata.labels.clone().unwrap_or_default());
-    // The booking describes the claim's progress, and would go stale on the node.
+    // The nomination describes the claim's progress, and would go stale on the node.
     let mut annotations = claim.metadata.annotations.clone().unwrap_or_default();
-    annotations.retain(|key, _| key != Booking::ANNOTATION);
+    annotations.retain(|key, _| key != Nomination::ANNOTATION);
     node.metadata.annotations.get_or_insert_default().extend(annotations);
     // A startup taint that was put back after its agent had cleared it would stay for ever.
     if syncs_taints && first_time {

@@ -12,29 +12,29 @@ const MOST_UNHEALTHY_PERCENT: usize = 20;
 /// What is wrong with a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Ailment {
+pub struct UnhealthyCondition {
     /// The policy that the node has fallen foul of.
     pub policy: RepairPolicy,
     /// When the node is to be replaced, unless it recovers.
     pub due: Timestamp,
 }
 
-impl Ailment {
+impl UnhealthyCondition {
     /// The unhealthy condition that is due first.
     pub fn of(node: &Node, policies: &[RepairPolicy]) -> Option<Self> {
         let conditions = node.status.as_ref()?.conditions.as_ref()?;
-        let ailments = policies.iter().filter_map(|&policy| {
+        let met = policies.iter().filter_map(|&policy| {
             let met = conditions.iter().find(|condition| {
                 condition.type_ == policy.condition && condition.status == policy.status
             })?;
-            let patience = SignedDuration::try_from(policy.patience).ok()?;
-            Some(Self { policy, due: after(met.last_transition_time.as_ref()?.0, patience) })
+            let toleration = SignedDuration::try_from(policy.patience).ok()?;
+            Some(Self { policy, due: after(met.last_transition_time.as_ref()?.0, toleration) })
         });
-        ailments.min_by_key(|ailment| ailment.due)
+        met.min_by_key(|unhealthy| unhealthy.due)
     }
 }
 
-impl std::fmt::Display for Ailment {
+impl std::fmt::Display for UnhealthyCondition {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "its condition {} is {}", self.policy.condition, self.policy.status)
     }
@@ -52,7 +52,7 @@ pub fn may_repair<'a>(
             node.metadata.labels.iter().find_map(|it| it.get(dovetail_api::labels::NODE_POOL));
         if pool.is_none_or(|pool| own.is_some_and(|own| own == pool)) {
             peers += 1;
-            unhealthy += usize::from(Ailment::of(node, policies).is_some());
+            unhealthy += usize::from(UnhealthyCondition::of(node, policies).is_some());
         }
     }
     if unhealthy <= (peers * MOST_UNHEALTHY_PERCENT).div_ceil(100) {
@@ -77,7 +77,9 @@ mod tests {
 
     #[test]
     fn a_node_is_due_once_a_condition_has_outlasted_its_policy() {
-        let due = |ready| Ailment::of(&member("a", ready), &RepairPolicy::KUBELET).map(|it| it.due);
+        let due = |ready| {
+            UnhealthyCondition::of(&member("a", ready), &RepairPolicy::KUBELET).map(|it| it.due)
+        };
         assert_eq!(
             [due("True"), due("False"), due("Unknown")],
             [None, Some(at(1860)), Some(at(1860))]

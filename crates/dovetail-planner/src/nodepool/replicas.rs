@@ -13,7 +13,6 @@ use crate::provisioning::Provisioner;
 
 /// What brings a static pool to its `replicas`.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Resize {
     /// Create this claim this many times.
     Grow(Box<NodeClaim>, usize),
@@ -35,13 +34,13 @@ impl Provisioner {
         now: Timestamp,
     ) -> BTreeMap<String, Resize> {
         let resize = |pool: &NodePool| {
-            let census = Census::of(pool, cluster)?;
-            if census.staying.len() > census.replicas {
-                return Some(Resize::Shrink(census.surplus(cluster, now)));
+            let count = ReplicaCount::of(pool, cluster)?;
+            if count.staying.len() > count.replicas {
+                return Some(Resize::Shrink(count.surplus(cluster, now)));
             }
-            let lacking = census.replicas.saturating_sub(census.staying.len() + census.retiring);
+            let lacking = count.replicas.saturating_sub(count.staying.len() + count.retiring);
             let claim = (lacking > 0).then(|| self.blank_claim(pool, instance_types))?;
-            Some(match (claim, lacking.min(census.headroom).min(MOST_AT_ONCE)) {
+            Some(match (claim, lacking.min(count.headroom).min(MOST_AT_ONCE)) {
                 (Err(why), _) => Resize::Stuck(why),
                 (_, 0) => Resize::Stuck("it has reached limits.nodes".to_owned()),
                 (Ok(claim), count) => Resize::Grow(Box::new(claim), count),
@@ -53,7 +52,7 @@ impl Provisioner {
 }
 
 /// A static pool's machines, counted.
-pub(crate) struct Census<'a> {
+pub(crate) struct ReplicaCount<'a> {
     replicas: usize,
     staying: Vec<Machine<'a>>,
     /// Those that are tainted for a move, whose replacements it launches itself.
@@ -62,7 +61,7 @@ pub(crate) struct Census<'a> {
     pub headroom: usize,
 }
 
-impl<'a> Census<'a> {
+impl<'a> ReplicaCount<'a> {
     /// `None` unless the pool is static.
     pub(crate) fn of(pool: &NodePool, cluster: &'a Cluster) -> Option<Self> {
         let (name, spec) = (pool.metadata.name.as_deref()?, pool.spec.as_ref()?);

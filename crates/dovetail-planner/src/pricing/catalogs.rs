@@ -13,12 +13,12 @@ use dovetail_resources::{MEMORY, Quantity, Resources};
 use dovetail_solver::{Decimal, InstanceType, Offering};
 use jiff::Timestamp;
 
-use super::overlay::{self, Change, Overlay, Sheet};
+use super::overlay::{self, Change, OverlaidCatalog, Overlay};
 use crate::annotations::annotate;
 
 /// The instance types and prices that plans are made with.
 #[derive(Clone, Debug, Default)]
-pub struct Market {
+pub struct PoolCatalogs {
     instance_types: BTreeMap<String, Arc<[InstanceType]>>,
     /// By pool, then by instance type.
     changes: BTreeMap<String, BTreeMap<String, Change>>,
@@ -26,7 +26,7 @@ pub struct Market {
     rejections: BTreeMap<String, (&'static str, String)>,
 }
 
-impl Market {
+impl PoolCatalogs {
     /// Lays the overlays over each pool's catalog, and then adds `fee` to every price.
     ///
     /// The heaviest overlay to set a price or a resource wins. Of two with one weight that set the
@@ -37,8 +37,8 @@ impl Market {
         fee: Decimal,
         rules: &LabelRules,
     ) -> Self {
-        let mut market = Self::default();
-        let mut sheets: Vec<_> = catalogs.into_iter().map(Sheet::new).collect();
+        let mut all = Self::default();
+        let mut sheets: Vec<_> = catalogs.into_iter().map(OverlaidCatalog::new).collect();
         let mut overlays: Vec<_> = overlays.into_iter().collect();
         overlays.sort_by_key(|it| Reverse((it.spec.weight, &it.metadata.name)));
         for stored in overlays {
@@ -46,12 +46,12 @@ impl Market {
             let applied =
                 read.and_then(|it| it.apply(&mut sheets).map_err(|why| ("Conflict", why)));
             let name = stored.metadata.name.clone().unwrap_or_default();
-            market.rejections.extend(applied.err().map(|rejection| (name, rejection)));
+            all.rejections.extend(applied.err().map(|rejection| (name, rejection)));
         }
 
         // Pools that no overlay touches go on sharing their class's types.
         let mut plain = BTreeMap::new();
-        for Sheet { pool, catalog, changes, .. } in sheets {
+        for OverlaidCatalog { pool, catalog, changes, .. } in sheets {
             let listed = catalog.instance_types();
             let changed = || apply(catalog, &changes, fee);
             let types = match (changes.is_empty(), fee.is_zero()) {
@@ -59,10 +59,10 @@ impl Market {
                 (true, false) => Arc::clone(plain.entry(listed.as_ptr()).or_insert_with(changed)),
                 (false, _) => changed(),
             };
-            market.instance_types.insert(pool.clone(), types);
-            market.changes.extend((!changes.is_empty()).then_some((pool, changes)));
+            all.instance_types.insert(pool.clone(), types);
+            all.changes.extend((!changes.is_empty()).then_some((pool, changes)));
         }
-        market
+        all
     }
 
     /// The types, by pool name.

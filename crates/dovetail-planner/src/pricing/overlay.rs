@@ -12,7 +12,7 @@ use dovetail_solver::{Decimal, InstanceType, Labels, Requirements};
 const LARGEST: u32 = 1_000_000_000;
 
 /// One pool's catalog, and the changes to it.
-pub(super) struct Sheet<'a> {
+pub(super) struct OverlaidCatalog<'a> {
     pub pool: String,
     labels: Labels,
     pub catalog: &'a Catalog,
@@ -35,7 +35,7 @@ pub(super) struct Setting<T> {
     weight: Option<i32>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> OverlaidCatalog<'a> {
     pub(super) fn new((pool, catalog): (&NodePool, &'a Catalog)) -> Self {
         let name = pool.metadata.name.clone().unwrap_or_default();
         let written = pool.spec.iter().flat_map(|spec| spec.template.labels());
@@ -108,7 +108,7 @@ impl Overlay {
     }
 
     /// Makes all of its changes, or none if one clashes with an overlay of the same weight.
-    pub(super) fn apply(&self, sheets: &mut [Sheet<'_>]) -> Result<(), String> {
+    pub(super) fn apply(&self, sheets: &mut [OverlaidCatalog<'_>]) -> Result<(), String> {
         let mut updates = Vec::new();
         for (index, sheet) in sheets.iter().enumerate() {
             for (listed, is_priced) in listings(sheet.catalog) {
@@ -127,10 +127,11 @@ impl Overlay {
         Ok(())
     }
 
-    /// The type's changes with this overlay's added, if it selects the type. The error is the clash.
+    /// The type's changes with this overlay's added, if it selects the type. The error is the
+    /// clash.
     fn change(
         &self,
-        sheet: &Sheet<'_>,
+        sheet: &OverlaidCatalog<'_>,
         listed: &InstanceType,
         is_priced: bool,
     ) -> Result<Option<Change>, String> {

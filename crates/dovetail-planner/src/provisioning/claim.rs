@@ -5,25 +5,25 @@ use dovetail_api::{NodeClaim, NodeRequirement, annotations};
 use dovetail_cloud::PREFERRED_ZONE;
 use dovetail_solver::{PlannedNode, Problem, Requirement, Requirements};
 
-use super::launch_requirements::Rectangle;
+use super::launch_requirements::LaunchRequirements;
 use super::pools::ClaimTemplate;
-use crate::annotations::Booking;
+use crate::annotations::Nomination;
 
 pub(super) fn build(
     template: &ClaimTemplate,
     problem: &Problem,
     node: &PlannedNode,
-    booking: &Booking,
+    nomination: &Nomination,
 ) -> NodeClaim {
-    let rectangle = Rectangle::inside(node.choices(), problem, &template.requirements);
-    let mut requirements = template.requirements.intersection(&rectangle.requirements());
+    let allowed = LaunchRequirements::inside(node.choices(), problem, &template.requirements);
+    let mut requirements = template.requirements.intersection(&allowed.requirements());
     requirements = requirements.intersection(&Requirements::from_labels(node.chosen_labels()));
 
     let mut is_relaxed = false;
     let mut keep_promise = |requirement: &Requirement| match requirement.min_values() {
-        Some(asked) if rectangle.distinct_values(requirement.key()) < asked => {
+        Some(asked) if allowed.distinct_values(requirement.key()) < asked => {
             is_relaxed = true;
-            requirement.clone().with_min_values(rectangle.distinct_values(requirement.key()).max(1))
+            requirement.clone().with_min_values(allowed.distinct_values(requirement.key()).max(1))
         }
         _ => requirement.clone(),
     };
@@ -43,12 +43,12 @@ pub(super) fn build(
     let notes = claim.metadata.annotations.get_or_insert_default();
     // The requirements keep every zone, so that the launch can fall back on another.
     let zone = node.choice().offering(problem).labels().get(ZONE);
-    if let Some(zone) = zone.filter(|_| rectangle.distinct_values(ZONE) > 1) {
+    if let Some(zone) = zone.filter(|_| allowed.distinct_values(ZONE) > 1) {
         notes.insert(PREFERRED_ZONE.to_owned(), zone.clone());
     }
     notes.extend([
         (annotations::MIN_VALUES_RELAXED.to_owned(), is_relaxed.to_string()),
-        (Booking::ANNOTATION.to_owned(), booking.to_string()),
+        (Nomination::ANNOTATION.to_owned(), nomination.to_string()),
     ]);
     claim
 }

@@ -10,32 +10,32 @@ use dovetail_solver::{
 
 use super::demand::Group;
 use super::pools::ClaimTemplate;
-use super::room::{Room, Rooms};
+use super::room::{ExistingNodes, NodeNominations};
 use super::{Refusal, SkippedPool, claim, nominations};
-use crate::annotations::{Booking, BookingEntry};
+use crate::annotations::{Nomination, NominationEntry};
 use crate::cluster::{PodName, Shape};
 
 /// What to launch, where every waiting pod goes, and why the rest go nowhere.
 #[derive(Debug)]
 pub struct Decision {
-    draft: Draft,
+    solved: SolvedProblem,
     assignments: Vec<Assignment>,
     /// In the order of the plan's nodes.
     launched_pods: Vec<Vec<PodName>>,
-    existing: Vec<Filled>,
+    existing: Vec<ExistingNode>,
     unplanned: Vec<Unplanned>,
     /// Worked out on first use, because a plan that is only printed needs none.
-    bookings: OnceLock<BTreeMap<Target, Vec<BookingEntry>>>,
+    nominations: OnceLock<BTreeMap<Target, Vec<NominationEntry>>>,
 }
 
 /// A plan with what is needed to name its parts. Each list is in the problem's order.
 #[derive(Debug)]
-pub(super) struct Draft {
+pub(super) struct SolvedProblem {
     pub problem: Problem,
     pub plan: Plan,
     pub pools: Vec<ClaimTemplate>,
     pub skipped_pools: Vec<SkippedPool>,
-    pub rooms: Rooms,
+    pub rooms: ExistingNodes,
     pub groups: Vec<Group>,
     pub refused: Vec<Unplanned>,
     pub warnings: Vec<String>,
@@ -58,12 +58,12 @@ pub struct Assignment {
 /// A machine that is already paid for, and the waiting pods that go to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Filled {
+pub struct ExistingNode {
     /// The node's name, or the claim's while there is no node.
     pub name: String,
     /// The claim's name, if the machine has one.
     pub claim: Option<String>,
-    /// The pods, starting with those that it was booked for.
+    /// The pods, starting with those that it was nominated for.
     pub pods: Vec<PodName>,
 }
 
@@ -77,13 +77,14 @@ pub struct Unplanned {
     pub reason: Refusal,
 }
 
-impl From<Draft> for Decision {
-    fn from(mut draft: Draft) -> Self {
-        let mut queues: Vec<_> = draft.groups.iter().map(|group| group.pods.iter()).collect();
+impl From<SolvedProblem> for Decision {
+    fn from(mut solved: SolvedProblem) -> Self {
+        let mut queues: Vec<_> = solved.groups.iter().map(|group| group.pods.iter()).collect();
         let mut assignments = Vec::new();
-        let mut launched_pods = vec![Vec::new(); draft.plan.nodes().len()];
-        let mut filled: Vec<_> = draft.rooms.rooms.iter().map(|r| r.booked_pods.clone()).collect();
-        for placement in draft.plan.placements() {
+        let mut launched_pods = vec![Vec::new(); solved.plan.nodes().len()];
+        let mut filled: Vec<_> =
+            solved.rooms.nodes.iter().map(|r| r.nominated_pods.clone()).collect();
+        for placement in solved.plan.placements() {
             let (target, ordered) = (placement.target, placement.ordered);
             let on_target = match target {
                 Target::New(index) => &mut launched_pods[index],
@@ -97,40 +98,47 @@ impl From<Draft> for Decision {
             }
         }
 
-        let mut unplanned = std::mem::take(&mut draft.refused);
-        for unplaced in draft.plan.unplaced() {
+        let mut unplanned = std::mem::take(&mut solved.refused);
+        for unplaced in solved.plan.unplaced() {
             let group = unplaced.group.index();
             let pods = queues[group].by_ref().take(unplaced.count as usize);
             let no_fit = || Refusal::NoFit {
                 reason: unplaced.reason.clone(),
-                skipped_pools: draft.skipped_pools.clone(),
+                skipped_pools: solved.skipped_pools.clone(),
             };
             unplanned.push(Unplanned {
                 pods: pods.map(|(pod, _)| pod.clone()).collect(),
-                reason: draft.groups[group].restriction.map_or_else(no_fit, Refusal::from),
+                reason: solved.groups[group].restriction.map_or_else(no_fit, Refusal::from),
             });
         }
 
-        let rooms = draft.rooms.rooms.iter().zip(filled).filter(|(_, pods)| !pods.is_empty());
-        let existing = rooms.map(|(room, pods)| Filled {
+        let rooms = solved.rooms.nodes.iter().zip(filled).filter(|(_, pods)| !pods.is_empty());
+        let existing = rooms.map(|(room, pods)| ExistingNode {
             name: room.name.clone(),
             claim: room.claim.as_deref().map(str::to_owned),
             pods,
         });
         let existing = existing.collect();
-        Self { draft, assignments, launched_pods, existing, unplanned, bookings: OnceLock::new() }
+        Self {
+            solved,
+            assignments,
+            launched_pods,
+            existing,
+            unplanned,
+            nominations: OnceLock::new(),
+        }
     }
 }
 
 impl Decision {
-    /// What the solver was asked. Pods that took booked room are among its nodes' residents.
+    /// What the solver was asked. Pods that took nominated room are among its nodes' residents.
     pub fn problem(&self) -> &Problem {
-        &self.draft.problem
+        &self.solved.problem
     }
 
     /// What the solver answered, with the cost and its lower bound.
     pub fn plan(&self) -> &Plan {
-        &self.draft.plan
+        &self.solved.plan
     }
 
     /// The nodes to launch, in the order of the plan's nodes.
@@ -139,7 +147,7 @@ impl Decision {
     }
 
     /// The running and starting machines that get pods.
-    pub fn existing(&self) -> &[Filled] {
+    pub fn existing(&self) -> &[ExistingNode] {
         &self.existing
     }
 
@@ -155,34 +163,35 @@ impl Decision {
 
     /// The pools that were not tried.
     pub fn skipped_pools(&self) -> &[SkippedPool] {
-        &self.draft.skipped_pools
+        &self.solved.skipped_pools
     }
 
     /// What else may make the plan wrong, such as a DaemonSet that cannot be read.
     pub fn warnings(&self) -> &[String] {
-        &self.draft.warnings
+        &self.solved.warnings
     }
 
-    /// The claims whose booking has changed, by name, each with its new one: their spare room has
-    /// been given to more pods, or they turned out too small for those that they had.
-    pub fn rebookings(&self) -> Vec<(String, Booking)> {
-        let added: BTreeMap<_, _> = (self.bookings().iter())
+    /// The claims whose nomination has changed, by name, each with its new one: their spare room
+    /// has been given to more pods, or they turned out too small for those that they had.
+    pub fn updated_nominations(&self) -> Vec<(String, Nomination)> {
+        let added: BTreeMap<_, _> = (self.nominations().iter())
             .filter_map(|(target, entries)| match target {
                 Target::Existing(id) => Some((id.index(), entries)),
                 Target::New(_) => None,
             })
             .collect();
-        let rebook = |(index, room): (usize, &Room)| {
+        let renominate = |(index, room): (usize, &NodeNominations)| {
             let added = added.get(&index).copied();
-            let kept = room.booking.as_ref().filter(|_| room.overbooked || added.is_some())?;
+            let kept =
+                room.nomination.as_ref().filter(|_| room.overcommitted || added.is_some())?;
             let entries = kept.iter().chain(added.into_iter().flatten()).copied().collect();
-            Some((room.claim.as_deref()?.to_owned(), Booking::new(entries)))
+            Some((room.claim.as_deref()?.to_owned(), Nomination::new(entries)))
         };
-        self.draft.rooms.rooms.iter().enumerate().filter_map(rebook).collect()
+        self.solved.rooms.nodes.iter().enumerate().filter_map(renominate).collect()
     }
 
-    fn bookings(&self) -> &BTreeMap<Target, Vec<BookingEntry>> {
-        self.bookings.get_or_init(|| nominations::entries(&self.draft, &self.assignments))
+    fn nominations(&self) -> &BTreeMap<Target, Vec<NominationEntry>> {
+        self.nominations.get_or_init(|| nominations::entries(&self.solved, &self.assignments))
     }
 }
 
@@ -229,12 +238,12 @@ impl<'a> Launch<'a> {
         &self.decision.launched_pods[self.index]
     }
 
-    /// The claim to create for it, with a [`Booking`]. Whatever the claim may launch as holds its
-    /// pods and keeps their topology and the pool's limits.
+    /// The claim to create for it, with a [`Nomination`]. Whatever the claim may launch as holds
+    /// its pods and keeps their topology and the pool's limits.
     pub fn node_claim(self) -> NodeClaim {
-        let template = &self.decision.draft.pools[self.node().pool().index()];
-        let entries = self.decision.bookings().get(&Target::New(self.index));
-        let booking = Booking::new(entries.cloned().unwrap_or_default());
-        claim::build(template, self.decision.problem(), self.node(), &booking)
+        let template = &self.decision.solved.pools[self.node().pool().index()];
+        let entries = self.decision.nominations().get(&Target::New(self.index));
+        let nomination = Nomination::new(entries.cloned().unwrap_or_default());
+        claim::build(template, self.decision.problem(), self.node(), &nomination)
     }
 }

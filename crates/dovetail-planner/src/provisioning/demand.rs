@@ -7,7 +7,7 @@ use dovetail_solver::Problem;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::resolver::{Kind, Resolved, Resolver};
+use super::resolver::{PodClass, Resolved, Resolver};
 use super::{Provisioner, Refusal, Unplanned};
 use crate::cluster::{Cluster, Machine, PodName, PodRecord, Progress, Restriction, Shape};
 
@@ -21,7 +21,7 @@ pub(super) struct Demand<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Wanted<'a> {
     pub record: &'a PodRecord,
-    pub kind: Kind,
+    pub class: PodClass,
     restriction: Option<Restriction>,
 }
 
@@ -34,15 +34,15 @@ pub(super) struct Group {
 }
 
 impl Provisioner {
-    /// Whether a pod on a leaving machine will have a successor that does not exist yet.
+    /// Whether a pod on a leaving machine will have a replacement pod that does not exist yet.
     pub(super) fn moves(&self, pod: &PodRecord, cluster: &Cluster) -> bool {
         if pod.is_terminating() {
-            return pod.has_successor_to_come();
+            return pod.will_be_replaced();
         }
         pod.owner.can_move()
             && !pod.eviction.is_released
             && !pod.is_protected(self.now)
-            && !cluster.budgets.never_release(pod)
+            && !cluster.pdbs.never_release(pod)
     }
 
     /// Tells the pods that will still be on a machine from those that leave with it.
@@ -89,13 +89,13 @@ impl<'a> Demand<'a> {
             let backing_off = settings.skipped_shapes.contains(&record.shape);
             let restriction =
                 record.profile.restriction.or(backing_off.then_some(Restriction::BackingOff));
-            let kind = match record.progress {
+            let class = match record.progress {
                 Progress::Gated => Err(Refusal::Gated),
                 _ => resolver.wanted(record, moving, restriction.is_some()),
             };
-            match kind {
-                Ok(kind) => {
-                    let wanted = Wanted { record, kind, restriction };
+            match class {
+                Ok(class) => {
+                    let wanted = Wanted { record, class, restriction };
                     demand.queues.entry(record.shape).or_default().push_back(wanted);
                 }
                 Err(reason) => demand.refuse(record, reason),
@@ -147,9 +147,9 @@ impl<'a> Demand<'a> {
     ) -> (Vec<Group>, Vec<Unplanned>) {
         let mut groups = Vec::new();
         let mut positions = FxHashMap::default();
-        for Wanted { record, kind, restriction } in self.queues.into_values().flatten() {
-            let position = *positions.entry((kind, restriction)).or_insert_with(|| {
-                let resolved = Arc::clone(resolver.get(kind));
+        for Wanted { record, class, restriction } in self.queues.into_values().flatten() {
+            let position = *positions.entry((class, restriction)).or_insert_with(|| {
+                let resolved = Arc::clone(resolver.get(class));
                 groups.push(Group { resolved, restriction, pods: Vec::new() });
                 groups.len() - 1
             });

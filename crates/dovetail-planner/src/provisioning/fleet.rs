@@ -9,16 +9,16 @@ use dovetail_solver::repack::Repacker;
 use dovetail_solver::{GroupId, InstanceType, NodeId, PlannedNode, PoolId, Problem};
 use rustc_hash::FxHashMap;
 
-use super::offers::Offers;
+use super::offers::CorrectedCatalogs;
 use super::pools::{self, ClaimTemplate, UsablePool};
-use super::resolver::{Kind, Resolver};
-use super::room::{Space, daemons_that_matter};
+use super::resolver::{PodClass, Resolver};
+use super::room::{NodeBuilder, daemons_that_matter};
 use super::{Provisioner, Refusal, SkippedPool, claim};
-use crate::annotations::Booking;
+use crate::annotations::Nomination;
 use crate::cluster::{Cluster, Machine, PodName, PodRecord};
 
 /// A machine, and the part that it may play in moves.
-pub(crate) struct Standing<'a> {
+pub(crate) struct FleetNode<'a> {
     pub machine: Machine<'a>,
     pub takes_pods: bool,
     /// The pods that would move, if the machine may be retired.
@@ -26,16 +26,16 @@ pub(crate) struct Standing<'a> {
 }
 
 /// Some machines as a problem, in which no pod is waiting.
-pub(crate) struct Survey<'a> {
+pub(crate) struct FleetProblem<'a> {
     pub problem: Problem,
-    /// In the order of the standings.
-    pub nodes: Vec<Surveyed<'a>>,
+    /// In the order of the fleet_nodes.
+    pub nodes: Vec<ProblemNode<'a>>,
     pub pools: BTreeMap<&'a str, PoolId>,
     pub skipped_pools: Vec<SkippedPool>,
     pub templates: ClaimTemplates,
 }
 
-pub(crate) struct Surveyed<'a> {
+pub(crate) struct ProblemNode<'a> {
     pub id: NodeId,
     /// The movable pods, or one of them that could not be planned for anywhere.
     pub pods: Result<Vec<(GroupId, &'a PodRecord)>, (PodName, Refusal)>,
@@ -46,11 +46,11 @@ pub(crate) struct Surveyed<'a> {
 pub(crate) struct ClaimTemplates(Vec<ClaimTemplate>);
 
 impl ClaimTemplates {
-    /// The claim for a replacement. It has no booking, since its move leads the pods to it.
+    /// The claim for a replacement. It has no nomination, since its move leads the pods to it.
     pub(crate) fn claim(&self, problem: &Problem, node: &PlannedNode) -> NodeClaim {
         let template = &self.0[node.pool().index()];
-        let mut claim = claim::build(template, problem, node, &Booking::new(Vec::new()));
-        claim.metadata.annotations.get_or_insert_default().remove(Booking::ANNOTATION);
+        let mut claim = claim::build(template, problem, node, &Nomination::new(Vec::new()));
+        claim.metadata.annotations.get_or_insert_default().remove(Nomination::ANNOTATION);
         claim
     }
 }
@@ -64,29 +64,29 @@ impl Provisioner {
         self.reservations.contains_key(machine.lasting_name())
     }
 
-    pub(crate) fn survey<'a>(
+    pub(crate) fn fleet_problem<'a>(
         &self,
         cluster: &'a Cluster,
         instance_types: &'a BTreeMap<String, Arc<[InstanceType]>>,
-        standings: &[Standing<'a>],
-    ) -> Survey<'a> {
+        fleet_nodes: &[FleetNode<'a>],
+    ) -> FleetProblem<'a> {
         let machines: Vec<Machine<'_>> = cluster.machines.iter().collect();
         let (usable, skipped_pools) = pools::usable(cluster, instance_types, &self.label_rules);
         let (mut problem, mut resolver) = (Problem::new(), Resolver::new(cluster));
         problem.set_zone_key(ZONE);
 
-        let mut groups = FxHashMap::<Kind, GroupId>::default();
+        let mut groups = FxHashMap::<PodClass, GroupId>::default();
         let mut group_of = |pod: &'a PodRecord| {
-            let kind = resolver.wanted(pod, true, pod.profile.restriction.is_some());
-            let kind = kind.map_err(|refusal| (pod.name.clone(), refusal))?;
-            let add = || problem.add_pods(Arc::clone(&resolver.get(kind).pod), 0);
-            Ok((*groups.entry(kind).or_insert_with(add), pod))
+            let class = resolver.wanted(pod, true, pod.profile.restriction.is_some());
+            let class = class.map_err(|refusal| (pod.name.clone(), refusal))?;
+            let add = || problem.add_pods(Arc::clone(&resolver.get(class).pod), 0);
+            Ok((*groups.entry(class).or_insert_with(add), pod))
         };
-        let pods: Vec<Result<Vec<_>, _>> = (standings.iter())
-            .map(|standing| standing.movable.iter().flatten().map(|pod| group_of(pod)).collect())
+        let pods: Vec<Result<Vec<_>, _>> = (fleet_nodes.iter())
+            .map(|member| member.movable.iter().flatten().map(|pod| group_of(pod)).collect())
             .collect();
 
-        let offers = Offers::new(self, &resolver, &machines, &usable);
+        let offers = CorrectedCatalogs::new(self, &resolver, &machines, &usable);
         let mut add_pool = |pool: &UsablePool<'a>| {
             (pool.name, problem.add_pool(pool.for_solver(&offers, &machines, &self.label_rules)))
         };
@@ -96,17 +96,17 @@ impl Provisioner {
         }
 
         let daemons = daemons_that_matter(&resolver);
-        let add_node = |(standing, pods): (&Standing<'a>, Result<_, _>)| {
-            let is_candidate = standing.movable.is_some() && pods.is_ok();
-            let otherwise = self.stays_on(standing.machine, cluster);
+        let add_node = |(member, pods): (&FleetNode<'a>, Result<_, _>)| {
+            let is_candidate = member.movable.is_some() && pods.is_ok();
+            let otherwise = self.stays_on(member.machine, cluster);
             let stays =
                 |pod: &PodRecord| if is_candidate { !pod.is_workload() } else { otherwise(pod) };
-            let space = Space::of(standing.machine, stays, &offers, &mut resolver, &daemons);
-            let node = space.into_node(&resolver).with_closed(!standing.takes_pods);
-            Surveyed { id: problem.add_node(node), pods }
+            let space = NodeBuilder::of(member.machine, stays, &offers, &mut resolver, &daemons);
+            let node = space.into_node(&resolver).with_closed(!member.takes_pods);
+            ProblemNode { id: problem.add_node(node), pods }
         };
-        let nodes = standings.iter().zip(pods).map(add_node).collect();
+        let nodes = fleet_nodes.iter().zip(pods).map(add_node).collect();
         let templates = ClaimTemplates(usable.into_iter().map(UsablePool::into_template).collect());
-        Survey { problem, nodes, pools, skipped_pools, templates }
+        FleetProblem { problem, nodes, pools, skipped_pools, templates }
     }
 }

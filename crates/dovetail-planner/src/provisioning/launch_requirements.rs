@@ -12,15 +12,15 @@ use rustc_hash::FxHashSet;
 
 /// Some types and some values of each offering label, such that every offering of those types
 /// with those values is one of the choices.
-pub(super) struct Rectangle<'a> {
+pub(super) struct LaunchRequirements<'a> {
     types: BTreeMap<&'a str, &'a InstanceType>,
-    sides: Sides<'a>,
+    values: AllowedValues<'a>,
     choices: FxHashSet<*const Offering>,
 }
 
 /// The values allowed for each offering label, where `None` stands for an absent label.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Sides<'a>(BTreeMap<&'a str, BTreeSet<Option<&'a str>>>);
+struct AllowedValues<'a>(BTreeMap<&'a str, BTreeSet<Option<&'a str>>>);
 
 type Cell<'a> = (&'a InstanceType, &'a Offering);
 
@@ -28,7 +28,7 @@ fn label<'a>(offering: &'a Offering, key: &str) -> Option<&'a str> {
     offering.labels().get(key).map(String::as_str)
 }
 
-impl<'a> Sides<'a> {
+impl<'a> AllowedValues<'a> {
     fn contain(&self, offering: &Offering) -> bool {
         self.0.iter().all(|(key, values)| values.contains(&label(offering, key)))
     }
@@ -42,8 +42,8 @@ impl<'a> Sides<'a> {
     }
 }
 
-impl<'a> Rectangle<'a> {
-    /// A large rectangle that holds the first choice, and keeps the pool's `minValues` if it can.
+impl<'a> LaunchRequirements<'a> {
+    /// A large product that holds the first choice, and keeps the pool's `minValues` if it can.
     pub(super) fn inside(choices: &[Choice], problem: &'a Problem, pool: &Requirements) -> Self {
         let mut cells: Vec<Cell<'a>> =
             choices.iter().map(|c| (c.instance_type(problem), c.offering(problem))).collect();
@@ -55,9 +55,7 @@ impl<'a> Rectangle<'a> {
         let first_site = cells.first().map(|(_, offering)| offering.labels());
         cells.sort_by_key(|(_, offering)| Some(offering.labels()) != first_site);
         let types_first = Self::grow(&cells);
-        std::cmp::min_by_key(cheapest_first, types_first, |rectangle| {
-            rectangle.missing_values(pool)
-        })
+        std::cmp::min_by_key(cheapest_first, types_first, |allowed| allowed.missing_values(pool))
     }
 
     /// Takes in each cell in turn, unless that would also take in an offering that is no choice.
@@ -65,43 +63,43 @@ impl<'a> Rectangle<'a> {
         let types: BTreeMap<_, _> = cells.iter().map(|&(kind, _)| (kind.name(), kind)).collect();
         let keys = types.values().flat_map(|kind| kind.offerings()).flat_map(|o| o.labels().keys());
         let keys: FxHashSet<_> = keys.map(String::as_str).collect();
-        let mut rectangle = Self {
+        let mut allowed = Self {
             types: BTreeMap::new(),
-            sides: Sides(keys.into_iter().map(|key| (key, BTreeSet::new())).collect()),
+            values: AllowedValues(keys.into_iter().map(|key| (key, BTreeSet::new())).collect()),
             choices: cells.iter().map(|&(_, offering)| std::ptr::from_ref(offering)).collect(),
         };
         let mut refused = BTreeSet::new();
         for &(instance_type, offering) in cells {
-            if !rectangle.sides.contain(offering) {
-                let sides = rectangle.sides.stretched_to(offering);
-                if refused.contains(&sides) || !rectangle.is_valid(instance_type, &sides) {
+            if !allowed.values.contain(offering) {
+                let values = allowed.values.stretched_to(offering);
+                if refused.contains(&values) || !allowed.is_valid(instance_type, &values) {
                     continue;
                 }
-                if !rectangle.types.values().all(|listed| rectangle.is_valid(listed, &sides)) {
-                    refused.insert(sides);
+                if !allowed.types.values().all(|listed| allowed.is_valid(listed, &values)) {
+                    refused.insert(values);
                     continue;
                 }
-                rectangle.sides = sides;
-            } else if rectangle.types.contains_key(instance_type.name())
-                || !rectangle.is_valid(instance_type, &rectangle.sides)
+                allowed.values = values;
+            } else if allowed.types.contains_key(instance_type.name())
+                || !allowed.is_valid(instance_type, &allowed.values)
             {
                 continue;
             }
-            rectangle.types.insert(instance_type.name(), instance_type);
+            allowed.types.insert(instance_type.name(), instance_type);
         }
-        // Offerings that no label tells apart cannot be kept apart, and a claim must list something.
-        if let Some(&(instance_type, offering)) =
-            cells.first().filter(|_| rectangle.types.is_empty())
+        // Offerings that no label tells apart cannot be kept apart, and a claim must list
+        // something.
+        if let Some(&(instance_type, offering)) = cells.first().filter(|_| allowed.types.is_empty())
         {
-            rectangle.types.insert(instance_type.name(), instance_type);
-            rectangle.sides = rectangle.sides.stretched_to(offering);
+            allowed.types.insert(instance_type.name(), instance_type);
+            allowed.values = allowed.values.stretched_to(offering);
         }
-        rectangle
+        allowed
     }
 
-    fn is_valid(&self, instance_type: &InstanceType, sides: &Sides<'_>) -> bool {
+    fn is_valid(&self, instance_type: &InstanceType, values: &AllowedValues<'_>) -> bool {
         let mut offerings = instance_type.offerings().iter();
-        offerings.all(|o| self.choices.contains(&std::ptr::from_ref(o)) || !sides.contain(o))
+        offerings.all(|o| self.choices.contains(&std::ptr::from_ref(o)) || !values.contain(o))
     }
 
     fn cells(&self) -> impl Iterator<Item = Cell<'a>> {
@@ -112,7 +110,7 @@ impl<'a> Rectangle<'a> {
 
     /// How many values of a label a launch can choose from.
     pub(super) fn distinct_values(&self, key: &str) -> usize {
-        let inside = self.cells().filter(|(_, offering)| self.sides.contain(offering));
+        let inside = self.cells().filter(|(_, offering)| self.values.contain(offering));
         let values = inside.filter_map(|(kind, o)| o.labels().get(key).or(kind.labels().get(key)));
         values.collect::<FxHashSet<_>>().len()
     }
@@ -122,28 +120,28 @@ impl<'a> Rectangle<'a> {
         asked.map(|(key, asked)| asked.saturating_sub(self.distinct_values(key))).sum()
     }
 
-    /// The rectangle as requirements. Offering labels other than the zone and the capacity type
+    /// The product as requirements. Offering labels other than the zone and the capacity type
     /// are named only where those two let in too much.
     pub(super) fn requirements(&self) -> Requirements {
         let mut requirements =
             Requirements::from(Requirement::one_of(INSTANCE_TYPE, self.types.keys().copied()));
         let (main, other): (Vec<_>, Vec<_>) =
-            self.sides.0.iter().partition(|(key, _)| [ZONE, CAPACITY_TYPE].contains(key));
-        requirements.extend(main.iter().filter_map(|(key, values)| self.side(key, values)));
+            self.values.0.iter().partition(|(key, _)| [ZONE, CAPACITY_TYPE].contains(key));
+        requirements.extend(main.iter().filter_map(|(key, values)| self.requirement(key, values)));
         for (key, values) in other {
             let slips_in = |(_, offering): Cell<'_>| {
                 !values.contains(&label(offering, key))
                     && main.iter().all(|(key, values)| values.contains(&label(offering, key)))
             };
             if self.cells().any(slips_in) {
-                requirements.extend(self.side(key, values));
+                requirements.extend(self.requirement(key, values));
             }
         }
         requirements
     }
 
     /// "One of these or absent" can only be said by naming the other values.
-    fn side(&self, key: &str, values: &BTreeSet<Option<&str>>) -> Option<Requirement> {
+    fn requirement(&self, key: &str, values: &BTreeSet<Option<&str>>) -> Option<Requirement> {
         if !values.contains(&None) {
             return Some(Requirement::one_of(key, values.iter().flatten().copied()));
         }

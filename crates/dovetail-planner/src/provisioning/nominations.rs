@@ -1,4 +1,4 @@
-//! Sums a plan up as booking entries, with turns for the pods that depend on each other.
+//! Sums a plan up as nomination entries, with orders for the pods that depend on each other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::repeat_n;
@@ -7,37 +7,37 @@ use dovetail_solver::{Requirements, Target};
 use rustc_hash::FxHashMap;
 
 use super::Assignment;
-use super::decision::Draft;
+use super::decision::SolvedProblem;
 use super::demand::Group;
-use crate::annotations::{BookingEntry, Turn};
+use crate::annotations::{BindOrder, NominationEntry};
 
 /// The entries of each node that gets pods.
 pub(super) fn entries(
-    draft: &Draft,
+    solved: &SolvedProblem,
     assignments: &[Assignment],
-) -> BTreeMap<Target, Vec<BookingEntry>> {
-    let placements = draft.plan.placements();
+) -> BTreeMap<Target, Vec<NominationEntry>> {
+    let placements = solved.plan.placements();
     let ordered = placements.iter().filter(|p| p.ordered).map(|p| p.group.index()).collect();
-    let mut related = Related::among(&draft.groups, &ordered);
+    let mut related = Related::among(&solved.groups, &ordered);
     let groups = placements.iter().flat_map(|p| repeat_n(p.group.index(), p.count as usize));
 
-    let mut bookings: BTreeMap<_, Vec<BookingEntry>> = BTreeMap::new();
+    let mut nominations: BTreeMap<_, Vec<NominationEntry>> = BTreeMap::new();
     for (position, (assignment, group)) in (0..).zip(assignments.iter().zip(groups)) {
-        let entries = bookings.entry(assignment.target).or_default();
+        let entries = nominations.entry(assignment.target).or_default();
         let same_shape = entries.iter().rposition(|entry| entry.shape == assignment.shape);
         let index = same_shape.unwrap_or_else(|| {
-            entries.push(BookingEntry { shape: assignment.shape, count: 0, turn: None });
+            entries.push(NominationEntry { shape: assignment.shape, count: 0, order: None });
             entries.len() - 1
         });
         let entry = &mut entries[index];
         entry.count += 1;
         if assignment.ordered {
-            let group = draft.rooms.first_free_group.wrapping_add(related.root(group) as u32);
-            entry.turn.get_or_insert(Turn { group, first: position, last: position }).last =
+            let group = solved.rooms.first_free_group.wrapping_add(related.root(group) as u32);
+            entry.order.get_or_insert(BindOrder { group, first: position, last: position }).last =
                 position;
         }
     }
-    bookings
+    nominations
 }
 
 /// Sets of groups joined by one's selector matching the other's labels, as a union-find forest.

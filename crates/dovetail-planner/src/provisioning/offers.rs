@@ -12,7 +12,7 @@ use super::pools::UsablePool;
 use super::resolver::Resolver;
 use crate::cluster::{Cluster, Machine, Shortfalls};
 
-pub(super) struct Offers<'a> {
+pub(super) struct CorrectedCatalogs<'a> {
     cluster: &'a Cluster,
     /// By pool, as given.
     catalogs: BTreeMap<&'a str, &'a [InstanceType]>,
@@ -22,7 +22,7 @@ pub(super) struct Offers<'a> {
     attach_limits: BTreeMap<&'a str, BTreeMap<&'a str, u32>>,
 }
 
-impl<'a> Offers<'a> {
+impl<'a> CorrectedCatalogs<'a> {
     pub(super) fn new(
         settings: &Provisioner,
         resolver: &Resolver<'a>,

@@ -8,7 +8,7 @@ use dovetail_api::{LabelRules, NodeClaim, NodePool, NodePoolSpec, NodeRequiremen
 use dovetail_resources::Resources;
 use dovetail_solver::{InstanceType, Pool, Requirements};
 
-use super::offers::Offers;
+use super::offers::CorrectedCatalogs;
 use super::{Provisioner, SkippedPool};
 use crate::cluster::{
     Cluster, Machine, charge_of, read_taints, settled_labels, with_standard_keys,
@@ -124,7 +124,7 @@ impl<'a> UsablePool<'a> {
 
     pub(super) fn for_solver(
         &self,
-        offers: &Offers<'_>,
+        offers: &CorrectedCatalogs<'_>,
         machines: &[Machine<'_>],
         rules: &LabelRules,
     ) -> Pool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use dovetail_solver::{Obstacle, Reason};
 
-use crate::cluster::{Cluster, Fault, Restriction, VolumeProblem};
+use crate::cluster::{Cluster, Restriction, SpecError, VolumeProblem};
 
 /// Why a pod gets no node. It displays as one line for a person to act on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,11 +69,11 @@ impl From<Restriction> for Refusal {
     }
 }
 
-impl From<&Fault> for Refusal {
-    fn from(fault: &Fault) -> Self {
-        match fault.clone() {
-            Fault::ResourceClaims => Self::ResourceClaims,
-            Fault::Unreadable { field, problem } => Self::Unreadable { field, problem },
+impl From<&SpecError> for Refusal {
+    fn from(error: &SpecError) -> Self {
+        match error.clone() {
+            SpecError::ResourceClaims => Self::ResourceClaims,
+            SpecError::Unreadable { field, problem } => Self::Unreadable { field, problem },
         }
     }
 }
@@ -124,12 +124,12 @@ impl fmt::Display for SkippedPool {
 /// One line for each DaemonSet whose overhead is left out or may be wrong.
 pub(super) fn daemon_warnings(cluster: &Cluster) -> Vec<String> {
     let warnings = cluster.daemons.all().filter_map(|daemon| {
-        let fault = daemon.profile.fault.as_ref()?;
-        let outcome = match fault {
-            Fault::ResourceClaims => "gets no room on new nodes",
-            Fault::Unreadable { .. } => "may get the wrong room on new nodes",
+        let error = daemon.profile.error.as_ref()?;
+        let outcome = match error {
+            SpecError::ResourceClaims => "gets no room on new nodes",
+            SpecError::Unreadable { .. } => "may get the wrong room on new nodes",
         };
-        Some(format!("DaemonSet {} {outcome}: {}", daemon.name, Refusal::from(fault)))
+        Some(format!("DaemonSet {} {outcome}: {}", daemon.name, Refusal::from(error)))
     });
     warnings.collect()
 }

@@ -11,9 +11,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::Refusal;
 use crate::cluster::{Cluster, Daemon, Mounts, Occupancy, PodRecord, Profile, Term, Workload};
 
-/// A pod as the solver sees it. Pods of one kind are interchangeable in this decision.
+/// A pod as the solver sees it. Pods of one class are interchangeable in this decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Kind(usize);
+pub(super) struct PodClass(usize);
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Resolved {
@@ -37,11 +37,11 @@ enum Role {
 pub(super) struct Resolver<'a> {
     pub cluster: &'a Cluster,
     /// Labels under other keys are dropped, or the index label of a StatefulSet or a Job would
-    /// make each of its pods a kind of its own.
+    /// make each of its pods a class of its own.
     selected_keys: BTreeSet<&'a str>,
-    kinds: IndexSet<Arc<Resolved>, FxBuildHasher>,
+    classes: IndexSet<Arc<Resolved>, FxBuildHasher>,
     /// By the addresses of the interned profile and labels, for pods without volumes.
-    known: FxHashMap<(*const Profile, *const Labels, Role, Option<Workload>), Kind>,
+    known: FxHashMap<(*const Profile, *const Labels, Role, Option<Workload>), PodClass>,
     /// What the pods to place have, and therefore what matters about residents.
     wants: Wants,
 }
@@ -62,14 +62,14 @@ impl<'a> Resolver<'a> {
         Self {
             cluster,
             selected_keys: selectors.flat_map(Requirements::iter).map(Requirement::key).collect(),
-            kinds: IndexSet::default(),
+            classes: IndexSet::default(),
             known: FxHashMap::default(),
             wants: Wants::default(),
         }
     }
 
-    pub(super) fn get(&self, kind: Kind) -> &Arc<Resolved> {
-        &self.kinds[kind.0]
+    pub(super) fn get(&self, class: PodClass) -> &Arc<Resolved> {
+        &self.classes[class.0]
     }
 
     /// The drivers whose attach limits matter to the pods to place.
@@ -77,15 +77,15 @@ impl<'a> Resolver<'a> {
         self.wants.drivers.iter().map(String::as_str)
     }
 
-    /// A pod to place or, if it is `moving` off its node, its successor.
+    /// A pod to place or, if it is `moving` off its node, its replacement pod.
     pub(super) fn wanted(
         &mut self,
         record: &PodRecord,
         moving: bool,
         existing_only: bool,
-    ) -> Result<Kind, Refusal> {
-        if let Some(fault) = &record.profile.fault {
-            return Err(fault.into());
+    ) -> Result<PodClass, Refusal> {
+        if let Some(error) = &record.profile.error {
+            return Err(error.into());
         }
         let mut mounts = Mounts::of(record, self.cluster, moving);
         if let Some((claim, problem)) = mounts.problem.take() {
@@ -93,19 +93,19 @@ impl<'a> Resolver<'a> {
         }
         self.wants.drivers.extend(mounts.attachments.iter().map(|(driver, _)| driver.clone()));
         self.wants.host_ports |= record.profile.has_host_ports;
-        // A lone replica needs no owner, and so stays of one kind with others like it. A Job's
+        // A lone replica needs no owner, and so stays of one class with others like it. A Job's
         // pods serve nobody, and spread out they would only hold on to more nodes.
         let has_replicas = |it: &&Workload| self.cluster.pods.of_workload(it).nth(1).is_some();
         let owner = record.workload.as_ref().filter(|it| it.kind() != "Job").filter(has_replicas);
         self.wants.owners.extend(owner.cloned());
-        let kind = self.kind(record, mounts, Role::Wanted { existing_only });
-        self.wants.topology |= self.get(kind).pod.has_topology_rules();
-        Ok(kind)
+        let class = self.class(record, mounts, Role::Wanted { existing_only });
+        self.wants.topology |= self.get(class).pod.has_topology_rules();
+        Ok(class)
     }
 
     /// A pod on a node, if it could matter to those already [wanted](Self::wanted) by more than
     /// the room it takes.
-    pub(super) fn resident(&mut self, record: &PodRecord) -> Option<Kind> {
+    pub(super) fn resident(&mut self, record: &PodRecord) -> Option<PodClass> {
         let volumes_matter = !self.wants.drivers.is_empty() && !record.volumes.is_empty();
         if !(volumes_matter || self.matters(&record.profile) || self.owner(record).is_some()) {
             return None;
@@ -114,7 +114,7 @@ impl<'a> Resolver<'a> {
         if volumes_matter {
             mounts = Mounts { reach: Vec::new(), ..Mounts::of(record, self.cluster, false) };
         }
-        Some(self.kind(record, mounts, Role::Resident { terminating: record.is_terminating() }))
+        Some(self.class(record, mounts, Role::Resident { terminating: record.is_terminating() }))
     }
 
     /// Whether any of a node's pods could be such a [resident](Self::resident).
@@ -142,17 +142,17 @@ impl<'a> Resolver<'a> {
         record.workload.as_ref().filter(|workload| self.wants.owners.contains(workload))
     }
 
-    fn kind(&mut self, record: &PodRecord, mounts: Mounts, role: Role) -> Kind {
+    fn class(&mut self, record: &PodRecord, mounts: Mounts, role: Role) -> PodClass {
         let owner = self.owner(record);
         let key = (Arc::as_ptr(&record.profile), Arc::as_ptr(&record.labels), role, owner.cloned());
         let key = mounts.is_empty().then_some(key);
-        if let Some(kind) = key.as_ref().and_then(|key| self.known.get(key)) {
-            return *kind;
+        if let Some(class) = key.as_ref().and_then(|key| self.known.get(key)) {
+            return *class;
         }
         let resolved = self.resolve(&record.profile, &record.labels, owner, mounts, role);
-        let kind = Kind(self.kinds.insert_full(Arc::new(resolved)).0);
-        self.known.extend(key.map(|key| (key, kind)));
-        kind
+        let class = PodClass(self.classes.insert_full(Arc::new(resolved)).0);
+        self.known.extend(key.map(|key| (key, class)));
+        class
     }
 
     fn resolve(

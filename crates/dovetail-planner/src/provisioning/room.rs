@@ -1,4 +1,4 @@
-//! The room on machines that are already paid for, once their bookings are honoured.
+//! The room on machines that are already paid for, once their nominations are honoured.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,40 +10,40 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Provisioner;
 use super::demand::{Demand, Wanted};
-use super::offers::Offers;
-use super::resolver::{Kind, Resolved, Resolver};
-use crate::annotations::{Booking, BookingEntry};
+use super::offers::CorrectedCatalogs;
+use super::resolver::{PodClass, Resolved, Resolver};
+use crate::annotations::{Nomination, NominationEntry};
 use crate::cluster::{Machine, Occupancy, PodName, PodRecord, Shape};
 use crate::fit::NodeRoom;
 
 /// What a decision needs to know of the problem's nodes.
 #[derive(Debug, Default)]
-pub(super) struct Rooms {
+pub(super) struct ExistingNodes {
     /// In the order of the problem's nodes.
-    pub rooms: Vec<Room>,
-    /// A turn group that no booking uses, and none above it either.
+    pub nodes: Vec<NodeNominations>,
+    /// A order group that no nomination uses, and none above it either.
     pub first_free_group: u32,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Room {
+pub(super) struct NodeNominations {
     pub name: String,
     pub claim: Option<Arc<str>>,
-    /// The waiting pods that took booked room.
-    pub booked_pods: Vec<PodName>,
-    /// What is left of the booking, if the claim has one or could still use one.
-    pub booking: Option<Vec<BookingEntry>>,
-    /// Whether some booked pod turned out not to fit.
-    pub overbooked: bool,
+    /// The waiting pods that took nominated room.
+    pub nominated_pods: Vec<PodName>,
+    /// What is left of the nomination, if the claim has one or could still use one.
+    pub nomination: Option<Vec<NominationEntry>>,
+    /// Whether some nominated pod turned out not to fit.
+    pub overcommitted: bool,
 }
 
-impl Rooms {
-    /// Adds the machines to the problem, and takes the pods that they are booked for out of the
+impl ExistingNodes {
+    /// Adds the machines to the problem, and takes the pods that they are nominated for out of the
     /// demand. Running nodes come first, so that they are filled first.
-    pub(super) fn survey<'a>(
+    pub(super) fn add_to<'a>(
         settings: &Provisioner,
         machines: &[Machine<'a>],
-        offers: &Offers<'_>,
+        offers: &CorrectedCatalogs<'_>,
         resolver: &mut Resolver<'a>,
         demand: &mut Demand<'a>,
         problem: &mut Problem,
@@ -55,27 +55,29 @@ impl Rooms {
         let mut rooms = Self::default();
         for &machine in machines {
             let stays = settings.stays_on(machine, resolver.cluster);
-            let mut space = Space::of(machine, stays, offers, resolver, &daemons);
-            let mut room = Room {
+            let mut space = NodeBuilder::of(machine, stays, offers, resolver, &daemons);
+            let mut room = NodeNominations {
                 name: machine.name().to_owned(),
                 claim: machine.claim.map(|claim| Arc::clone(&claim.name)),
-                booking: machine.starting().map(|_| Vec::new()),
-                ..Room::default()
+                nomination: machine.starting().map(|_| Vec::new()),
+                ..NodeNominations::default()
             };
-            let booking = machine.claim.and_then(|claim| claim.booking.as_ref());
-            if let Some(booking) = booking.filter(|_| !machine.is_leaving()) {
-                space.honour(booking, resolver, demand, &mut room);
+            let nomination = machine.claim.and_then(|claim| claim.nomination.as_ref());
+            if let Some(nomination) = nomination.filter(|_| !machine.is_leaving()) {
+                space.honour(nomination, resolver, demand, &mut room);
             }
             let reserved = settings.reservations.get(machine.lasting_name());
             if let Some(shapes) = reserved.filter(|_| !machine.is_leaving()) {
                 space.reserve(shapes, resolver, demand, &mut room);
             }
-            let turns =
-                booking.into_iter().flat_map(Booking::entries).filter_map(|entry| entry.turn);
-            let next_groups = turns.map(|turn| turn.group.saturating_add(1));
+            let orders = nomination
+                .into_iter()
+                .flat_map(Nomination::entries)
+                .filter_map(|entry| entry.order);
+            let next_groups = orders.map(|order| order.group.saturating_add(1));
             rooms.first_free_group = next_groups.fold(rooms.first_free_group, u32::max);
             problem.add_node(space.into_node(resolver));
-            rooms.rooms.push(room);
+            rooms.nodes.push(room);
         }
         rooms
     }
@@ -89,22 +91,22 @@ pub(super) fn daemons_that_matter<'a>(resolver: &Resolver<'a>) -> FxHashMap<&'a 
 }
 
 /// One machine, while its room is being worked out.
-pub(super) struct Space<'a> {
+pub(super) struct NodeBuilder<'a> {
     machine: Machine<'a>,
     bound: &'a Occupancy,
     room: NodeRoom<'a>,
     /// For the drivers that matter to the pods to place.
     attach_limits: Vec<(String, u32)>,
-    residents: IndexMap<Kind, u32, FxBuildHasher>,
+    residents: IndexMap<PodClass, u32, FxBuildHasher>,
     daemons: Vec<Arc<Pod>>,
 }
 
-impl<'a> Space<'a> {
+impl<'a> NodeBuilder<'a> {
     /// The pods for which `stays` is false still take room, but are not among the residents.
     pub(super) fn of(
         machine: Machine<'a>,
         stays: impl Fn(&PodRecord) -> bool,
-        offers: &Offers<'_>,
+        offers: &CorrectedCatalogs<'_>,
         resolver: &mut Resolver<'a>,
         daemons: &FxHashMap<&str, Arc<Pod>>,
     ) -> Self {
@@ -121,8 +123,8 @@ impl<'a> Space<'a> {
         };
         if resolver.any_matters(space.bound) {
             let staying = space.bound.pods.iter().filter(|pod| stays(pod));
-            for kind in staying.filter_map(|pod| resolver.resident(pod)) {
-                *space.residents.entry(kind).or_default() += 1;
+            for class in staying.filter_map(|pod| resolver.resident(pod)) {
+                *space.residents.entry(class).or_default() += 1;
             }
         }
         let awaited = space.room.awaited_daemons.iter();
@@ -134,58 +136,58 @@ impl<'a> Space<'a> {
     /// is free for others, and a pod that does not fit is planned afresh.
     fn honour(
         &mut self,
-        booking: &Booking,
+        nomination: &Nomination,
         resolver: &Resolver<'_>,
         demand: &mut Demand<'_>,
-        room: &mut Room,
+        room: &mut NodeNominations,
     ) {
         let mut arrived: FxHashMap<Shape, u32> = FxHashMap::default();
         for pod in self.bound.pods.iter().filter(|pod| !pod.is_terminating()) {
             *arrived.entry(pod.shape).or_default() += 1;
         }
         let mut kept = Vec::new();
-        for entry in booking.entries() {
+        for entry in nomination.entries() {
             let arrived = arrived.entry(entry.shape).or_default();
             let mut count = entry.count.min(*arrived);
             *arrived -= count;
             while let Some(wanted) = demand.peek(entry.shape).filter(|_| count < entry.count) {
-                if !self.holds(resolver.get(wanted.kind), resolver) {
-                    room.overbooked = true;
+                if !self.holds(resolver.get(wanted.class), resolver) {
+                    room.overcommitted = true;
                     break;
                 }
                 demand.take(entry.shape);
                 self.admit(wanted, resolver, room);
                 count += 1;
             }
-            kept.extend((count > 0).then_some(BookingEntry { count, ..*entry }));
+            kept.extend((count > 0).then_some(NominationEntry { count, ..*entry }));
         }
-        room.booking = Some(kept);
+        room.nomination = Some(kept);
     }
 
-    /// Gives the room that a move keeps to the pods that it moves, or to their successors.
+    /// Gives the room that a move keeps to the pods that it moves, or to their replacement pods.
     fn reserve(
         &mut self,
         shapes: &[Shape],
         resolver: &Resolver<'_>,
         demand: &mut Demand<'_>,
-        room: &mut Room,
+        room: &mut NodeNominations,
     ) {
         for &shape in shapes {
-            let fits = |wanted: Wanted<'_>| self.holds(resolver.get(wanted.kind), resolver);
+            let fits = |wanted: Wanted<'_>| self.holds(resolver.get(wanted.class), resolver);
             if let Some(wanted) = demand.take_moving(shape, fits) {
                 self.admit(wanted, resolver, room);
             }
         }
     }
 
-    fn admit(&mut self, wanted: Wanted<'_>, resolver: &Resolver<'_>, room: &mut Room) {
-        self.room.free -= resolver.get(wanted.kind).pod.requests();
-        *self.residents.entry(wanted.kind).or_default() += 1;
-        room.booked_pods.push(wanted.record.name.clone());
+    fn admit(&mut self, wanted: Wanted<'_>, resolver: &Resolver<'_>, room: &mut NodeNominations) {
+        self.room.free -= resolver.get(wanted.class).pod.requests();
+        *self.residents.entry(wanted.class).or_default() += 1;
+        room.nominated_pods.push(wanted.record.name.clone());
     }
 
-    /// Whether a booked pod still fits. A claim can only launch as something that suits its pods,
-    /// so its size is doubted only once it has launched, and its labels once it has joined.
+    /// Whether a nominated pod still fits. A claim can only launch as something that suits its
+    /// pods, so its size is doubted only once it has launched, and its labels once it has joined.
     fn holds(&self, wanted: &Resolved, resolver: &Resolver<'_>) -> bool {
         self.machine.unlaunched().is_some()
             || (self.room.has_space_for(&wanted.pod)
@@ -197,7 +199,7 @@ impl<'a> Space<'a> {
         let is_wanted = |driver: &String| wanted.attachments.iter().any(|(own, _)| own == driver);
         self.attach_limits.iter().filter(|(driver, _)| is_wanted(driver)).all(|(driver, limit)| {
             let residents =
-                self.residents.iter().map(|(kind, count)| (&**resolver.get(*kind), *count));
+                self.residents.iter().map(|(class, count)| (&**resolver.get(*class), *count));
             let (mut unshared, mut shared) = (0, BTreeSet::new());
             for (pod, count) in residents.chain([(wanted, 1)]) {
                 for (_, name) in pod.attachments.iter().filter(|(own, _)| own == driver) {
@@ -218,8 +220,8 @@ impl<'a> Space<'a> {
         let mut node = Node::new(machine.name(), self.room.labels, free)
             .with_taints(self.room.taints)
             .with_closed(machine.is_leaving());
-        for (kind, count) in self.residents {
-            node = node.with_residents(Arc::clone(&resolver.get(kind).pod), count);
+        for (class, count) in self.residents {
+            node = node.with_residents(Arc::clone(&resolver.get(class).pod), count);
         }
         for daemon in self.daemons {
             node = node.with_residents(daemon, 1);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use super::{BookedClaim, Gate};
-use crate::annotations::{BookingEntry, Turn};
+use super::{NominatedClaim, SteeringState};
+use crate::annotations::{BindOrder, NominationEntry};
 use crate::cluster::{Cluster, PodRecord, Shape};
 use crate::fit::NodeRoom;
 
@@ -17,9 +17,9 @@ pub(super) struct Queue<'a> {
     admitted: BTreeMap<&'a str, Vec<&'a Arc<PodRecord>>>,
     /// The shapes whose pods cannot be given a toleration.
     refused: BTreeSet<Shape>,
-    /// The turns of pods that are booked on some node and still to be bound.
-    open_turns: Vec<(Shape, Turn)>,
-    /// One pod of each shape that is booked on some node, and is not bound there yet.
+    /// The bind orders of pods that are nominated to some node and still to be bound.
+    open_orders: Vec<(Shape, BindOrder)>,
+    /// One pod of each shape that is nominated to some node, and is not bound there yet.
     outside: BTreeMap<Shape, &'a Arc<PodRecord>>,
 }
 
@@ -32,12 +32,12 @@ pub(super) struct Intake<'a> {
 
 impl<'a> Queue<'a> {
     pub(super) fn new(
-        claims: &[BookedClaim<'a>],
+        claims: &[NominatedClaim<'a>],
         cluster: &'a Cluster,
         refusing: &BTreeSet<String>,
     ) -> Self {
-        let holds = claims.iter().filter_map(|booked| match booked.gate() {
-            Some(Gate::Held(value)) => Some((value, Vec::new())),
+        let holds = claims.iter().filter_map(|nominated| match nominated.state() {
+            Some(SteeringState::Held(value)) => Some((value, Vec::new())),
             _ => None,
         });
         let mut admitted: BTreeMap<_, _> = holds.collect();
@@ -53,15 +53,15 @@ impl<'a> Queue<'a> {
             let is_refused = refusing.contains(pod.name.namespace());
             if is_refused { &mut refused } else { &mut steerable }.insert(pod.shape);
         }
-        let open_turns = (claims.iter().flat_map(|booked| shortfall(booked, cluster, &[])))
+        let open_orders = (claims.iter().flat_map(|nominated| shortfall(nominated, cluster, &[])))
             .filter(|(entry, _)| steerable.contains(&entry.shape))
-            .filter_map(|(entry, _)| Some((entry.shape, entry.turn?)))
+            .filter_map(|(entry, _)| Some((entry.shape, entry.order?)))
             .collect();
         let mut queue =
-            Self { cluster, free, admitted, refused, open_turns, outside: BTreeMap::new() };
-        let is_coming = |booked: &&BookedClaim| match booked.gate() {
-            Some(Gate::Held(_)) => queue.could_fill(booked),
-            _ => booked.is_on_its_way(),
+            Self { cluster, free, admitted, refused, open_orders, outside: BTreeMap::new() };
+        let is_coming = |nominated: &&NominatedClaim| match nominated.state() {
+            Some(SteeringState::Held(_)) => queue.could_fill(nominated),
+            _ => nominated.is_on_its_way(),
         };
         let entries = claims.iter().filter(is_coming).flat_map(|it| shortfall(it, cluster, &[]));
         let shapes: BTreeSet<_> = entries.map(|(entry, _)| entry.shape).collect();
@@ -74,17 +74,17 @@ impl<'a> Queue<'a> {
 
     /// Whether opening the node would let a pod that is planned elsewhere preempt one of its own,
     /// or join all the other replicas of its workload.
-    pub(super) fn would_intrude(&self, booked: &BookedClaim) -> bool {
-        let Some(room) = booked.room(self.cluster) else { return false };
-        let lowest = booked.bound(self.cluster).map(|pod| pod.profile.base.priority()).min();
+    pub(super) fn would_intrude(&self, nominated: &NominatedClaim) -> bool {
+        let Some(room) = nominated.room(self.cluster) else { return false };
+        let lowest = nominated.bound(self.cluster).map(|pod| pod.profile.base.priority()).min();
         let present: BTreeSet<_> =
-            booked.bound(self.cluster).filter_map(|it| it.replica_of()).collect();
+            nominated.bound(self.cluster).filter_map(|it| it.replica_of()).collect();
         self.outside.values().any(|pod| {
             let outranks = lowest.is_some_and(|lowest| pod.profile.base.priority() > lowest);
             let gathers = || {
                 pod.replica_of().is_some_and(|workload| present.contains(workload))
                     && room.fits(pod)
-                    && self.cluster.pods.only_host_of_siblings(pod) == booked.node_name()
+                    && self.cluster.pods.only_host_of_siblings(pod) == nominated.node_name()
             };
             (outranks && room.suits(&pod.profile.base, &[])) || gathers()
         })
@@ -94,20 +94,20 @@ impl<'a> Queue<'a> {
         self.free.get(&shape).is_some_and(|pods| !pods.is_empty())
     }
 
-    /// Whether some free pod is booked on the node and fits there.
-    pub(super) fn could_fill(&self, booked: &BookedClaim) -> bool {
-        booked.room(self.cluster).is_some_and(|room| {
-            shortfall(booked, self.cluster, &[]).any(|(it, _)| self.next_fits(it.shape, &room))
+    /// Whether some free pod is nominated to the node and fits there.
+    pub(super) fn could_fill(&self, nominated: &NominatedClaim) -> bool {
+        nominated.room(self.cluster).is_some_and(|room| {
+            shortfall(nominated, self.cluster, &[]).any(|(it, _)| self.next_fits(it.shape, &room))
         })
     }
 
     /// Takes the pods that a held node lacks, as far as they fit and their turn has come.
-    pub(super) fn admit(&mut self, booked: &BookedClaim, taint_value: &str) -> Intake<'a> {
+    pub(super) fn admit(&mut self, nominated: &NominatedClaim, taint_value: &str) -> Intake<'a> {
         let expected = self.admitted.remove(taint_value).unwrap_or_default();
         let mut intake = Intake { admitted: Vec::new(), outstanding: !expected.is_empty() };
-        let Some(mut room) = booked.room(self.cluster) else { return intake };
+        let Some(mut room) = nominated.room(self.cluster) else { return intake };
         expected.iter().for_each(|pod| room.free -= pod.requests());
-        for (entry, missing) in shortfall(booked, self.cluster, &expected) {
+        for (entry, missing) in shortfall(nominated, self.cluster, &expected) {
             let must_wait = self.must_wait(entry);
             for _ in 0..missing {
                 if self.refused.contains(&entry.shape) || !self.next_fits(entry.shape, &room) {
@@ -133,10 +133,10 @@ impl<'a> Queue<'a> {
     /// Pods wait only for related pods that the plan puts wholly before them, so waits never form
     /// a cycle. Pods that the plan interleaves, or that are alike, are admitted together, and the
     /// scheduler retries each until the others have made way.
-    fn must_wait(&self, entry: &BookingEntry) -> bool {
-        entry.turn.is_some_and(|turn| {
-            self.open_turns.iter().any(|(shape, other)| {
-                other.group == turn.group && other.last < turn.first && *shape != entry.shape
+    fn must_wait(&self, entry: &NominationEntry) -> bool {
+        entry.order.is_some_and(|order| {
+            self.open_orders.iter().any(|(shape, other)| {
+                other.group == order.group && other.last < order.first && *shape != entry.shape
             })
         })
     }
@@ -152,17 +152,17 @@ pub(super) fn count_shapes<'a>(
     counts
 }
 
-/// The booking's entries that bound and `expected` pods do not cover, with how many each lacks.
+/// The nomination's entries that bound and `expected` pods do not cover, with how many each lacks.
 fn shortfall<'a>(
-    booked: &'a BookedClaim,
+    nominated: &'a NominatedClaim,
     cluster: &Cluster,
     expected: &[&Arc<PodRecord>],
-) -> impl Iterator<Item = (&'a BookingEntry, usize)> + use<'a> {
-    let mut present = count_shapes(booked.bound(cluster).chain(expected.iter().copied()));
-    booked.booking.entries().iter().filter_map(move |entry| {
-        let (booked, present) = (entry.count as usize, present.entry(entry.shape).or_default());
-        let covered = booked.min(*present);
+) -> impl Iterator<Item = (&'a NominationEntry, usize)> + use<'a> {
+    let mut present = count_shapes(nominated.bound(cluster).chain(expected.iter().copied()));
+    nominated.nomination.entries().iter().filter_map(move |entry| {
+        let (nominated, present) = (entry.count as usize, present.entry(entry.shape).or_default());
+        let covered = nominated.min(*present);
         *present -= covered;
-        (covered < booked).then_some((entry, booked - covered))
+        (covered < nominated).then_some((entry, nominated - covered))
     })
 }

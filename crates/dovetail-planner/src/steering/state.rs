@@ -18,7 +18,7 @@ const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// Who may be scheduled onto a node, as far as steering is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Gate<'a> {
+pub(super) enum SteeringState<'a> {
     Open,
     Cordoned,
     /// Tainted with this value.
@@ -27,7 +27,7 @@ pub(super) enum Gate<'a> {
     Overridden,
 }
 
-impl<'a> Gate<'a> {
+impl<'a> SteeringState<'a> {
     pub(super) fn of(node: &'a Node) -> Self {
         if let Some(value) = hold_value(node) {
             Self::Held(value)
@@ -43,7 +43,7 @@ impl<'a> Gate<'a> {
 
 /// Whether the node bears any mark of steering.
 pub fn is_closed(node: &Node) -> bool {
-    Gate::of(node) != Gate::Open
+    SteeringState::of(node) != SteeringState::Open
 }
 
 /// Begins to steer a node. One that somebody else has cordoned is left alone.
@@ -88,7 +88,8 @@ pub fn is_overdue(node: &Node, now: Timestamp) -> bool {
     deadline(node).is_none_or(|due| due <= now)
 }
 
-/// The JSON patch that lets `pod`, and no later pod of the same name, through the hold of this value.
+/// The JSON patch that lets `pod`, and no later pod of the same name, through the hold of this
+/// value.
 pub fn toleration_patch(pod: &PodRecord, taint_value: &str) -> Value {
     let toleration = hold_toleration(taint_value);
     let addition = if pod.has_tolerations {

@@ -44,8 +44,8 @@ struct Machine {
 
 impl Machine {
     fn open(name: &str, conditions: &[&str], entries: &[Value]) -> Self {
-        let booking = json!({"version": 1, "pods": entries}).to_string();
-        let metadata = json!({"annotations": {Booking::ANNOTATION: booking}});
+        let nomination = json!({"version": 1, "pods": entries}).to_string();
+        let metadata = json!({"annotations": {Nomination::ANNOTATION: nomination}});
         Self {
             claim: claim(conditions, json!({"metadata": metadata})),
             node: node(json!({"metadata": {"name": name, "uid": name}})),
@@ -68,13 +68,13 @@ impl Machine {
         machine
     }
 
-    fn booked(&self) -> BookedClaim<'_> {
+    fn nominated(&self) -> NominatedClaim<'_> {
         let (node, last_binding) = (Some(&self.node), self.last_binding);
-        BookedClaim {
+        NominatedClaim {
             node,
             last_binding,
             awaits_move: self.awaits_move,
-            ..BookedClaim::of(&self.claim).unwrap()
+            ..NominatedClaim::of(&self.claim).unwrap()
         }
     }
 }
@@ -111,16 +111,18 @@ fn pass_refused_by(
     pending: &[Pod],
     now: i64,
 ) -> Vec<String> {
-    let claims: Vec<_> = machines.iter().map(Machine::booked).collect();
+    let claims: Vec<_> = machines.iter().map(Machine::nominated).collect();
     let mut changed = Vec::new();
     let describe = |step| match step {
-        Step::Admit { pod, taint_value } => format!("{} to {taint_value}", pod.name.name()),
-        Step::Settle { placed, stranded, .. } => {
+        SteeringAction::Admit { pod, taint_value } => {
+            format!("{} to {taint_value}", pod.name.name())
+        }
+        SteeringAction::Settle { placed, stranded, .. } => {
             format!("settle: {} placed, {} stranded", placed.len(), stranded.len())
         }
-        Step::Update { updated, timed_out, .. } => {
+        SteeringAction::Update { updated, timed_out, .. } => {
             let late = if timed_out { " late" } else { "" };
-            let text = format!("{:?}{late}", Gate::of(&updated));
+            let text = format!("{:?}{late}", SteeringState::of(&updated));
             changed.push(*updated);
             text
         }
@@ -142,7 +144,7 @@ const NOTHING: [&str; 0] = [];
 fn a_node_is_steered_only_when_it_could_be_filled_wrongly() {
     let mut machine = Machine::open("x", &[], &[entry("a", 2, None)]);
     let needs = |machine: &Machine, names| {
-        machine.booked().needs_cordon(&cluster(std::slice::from_ref(machine), &pods(names)))
+        machine.nominated().needs_cordon(&cluster(std::slice::from_ref(machine), &pods(names)))
     };
     assert!(!needs(&machine, &["a1", "a2"]));
     assert!(!needs(&machine, &["a1", "a2", "a3"]));
@@ -175,8 +177,8 @@ fn a_node_goes_from_cordoned_to_held_to_open_and_settled() {
 
 #[test]
 fn a_pod_is_admitted_to_one_live_node_at_a_time() {
-    let booked = [entry("a", 1, None)];
-    let mut machines = ["x", "y", "z"].map(|name| Machine::held(name, &booked));
+    let nominated = [entry("a", 1, None)];
+    let mut machines = ["x", "y", "z"].map(|name| Machine::held(name, &nominated));
     let waiting = [pending("a1", Some("dead")), pending("a2", Some("y"))];
     assert_eq!(pass(&mut machines, &waiting, 1), ["a1 to x", "Open"]);
 }
@@ -193,8 +195,8 @@ fn a_node_that_is_too_small_takes_what_fits_and_reports_the_rest() {
 
 #[test]
 fn no_node_stays_closed_past_its_deadline() {
-    let booked = [entry("a", 1, None)];
-    let mut machines = [Machine::held("x", &booked), Machine::cordoned("y", &[], &booked)];
+    let nominated = [entry("a", 1, None)];
+    let mut machines = [Machine::held("x", &nominated), Machine::cordoned("y", &[], &nominated)];
     let waiting = [pending("a1", Some("x")), pending("b1", None)];
     assert_eq!(pass(&mut machines, &waiting, 119), NOTHING);
     assert_eq!(pass(&mut machines, &waiting, 120), ["Open late"]);
@@ -247,10 +249,10 @@ fn a_node_stays_held_for_a_while_against_a_pod_that_would_preempt_or_join_its_on
     let mut urgent = pending("b1", None);
     urgent.spec.as_mut().unwrap().priority = Some(1000);
     for (other, holds) in [(pending("b1", None), false), (urgent, true), (replica("a2"), true)] {
-        let booked = |pod| [json!({"shape": Shape::of(pod), "count": 1})];
+        let nominated = |pod| [json!({"shape": Shape::of(pod), "count": 1})];
         let own = replica("a1");
         let mut machines =
-            [Machine::held("x", &booked(&own)), Machine::cordoned("y", &[], &booked(&other))];
+            [Machine::held("x", &nominated(&own)), Machine::cordoned("y", &[], &nominated(&other))];
         (machines[0].bound, machines[1].awaits_daemons) = (vec![own.clone()], true);
         let opens_at = if holds { 90 } else { 1 };
         let waiting = [other.clone()];
@@ -262,7 +264,7 @@ fn a_node_stays_held_for_a_while_against_a_pod_that_would_preempt_or_join_its_on
 }
 
 #[test]
-fn a_replacement_takes_its_booked_pods_and_stays_closed_for_its_move() {
+fn a_replacement_takes_its_nominated_pods_and_stays_closed_for_its_move() {
     let mut machines = [Machine::cordoned("x", INITIALIZED_CLAIM, &[entry("a", 1, None)])];
     machines[0].awaits_move = true;
     assert_eq!(pass(&mut machines, &pods(&["a1"]), 1), [r#"Held("x")"#]);

@@ -3,7 +3,7 @@
 use dovetail_api::CapacityBuffer;
 use dovetail_api::conditions::{PROVISIONING, READY_FOR_PROVISIONING};
 use dovetail_planner::buffers::resolve;
-use dovetail_planner::cluster::Reserve;
+use dovetail_planner::cluster::BufferPods;
 use k8s_openapi::api::apps::v1::Deployment;
 use serde_json::{Value, json};
 
@@ -11,11 +11,11 @@ use crate::fleet::at;
 use crate::world::{World, object, outline, pod};
 
 /// A buffer on a Deployment of ten one-core pods.
-fn resolved(spec: Value) -> (CapacityBuffer, Option<Reserve>) {
+fn resolved(spec: Value) -> (CapacityBuffer, Option<BufferPods>) {
     resolved_after(&[], spec)
 }
 
-fn resolved_after(earlier: &[Reserve], spec: Value) -> (CapacityBuffer, Option<Reserve>) {
+fn resolved_after(earlier: &[BufferPods], spec: Value) -> (CapacityBuffer, Option<BufferPods>) {
     let base = json!({
         "metadata": {"name": "spare", "namespace": "default"},
         "spec": {"scalableRef": {"kind": "Deployment", "name": "web"}},
@@ -29,7 +29,7 @@ fn resolved_after(earlier: &[Reserve], spec: Value) -> (CapacityBuffer, Option<R
 }
 
 fn reserve(world: &mut World, pods: u32) {
-    world.cluster.set_reserves(resolved(json!({"replicas": pods})).1.into_iter().collect());
+    world.cluster.set_buffers(resolved(json!({"replicas": pods})).1.into_iter().collect());
 }
 
 #[test]

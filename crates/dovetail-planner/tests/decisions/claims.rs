@@ -169,5 +169,5 @@ fn whatever_a_claim_can_launch_as_is_one_of_the_solvers_choices() {
             narrowed += usize::from(allowed.len() < valid.len());
         }
     }
-    assert!(narrowed > 20, "only {narrowed} sets of choices were not rectangles already");
+    assert!(narrowed > 20, "only {narrowed} sets of choices were not products already");
 }

@@ -43,7 +43,7 @@ fn one_destination_is_preferred_at_a_time_and_no_mark_is_left() {
 }
 
 #[test]
-fn a_node_goes_only_once_its_successors_are_ready() {
+fn a_node_goes_only_once_its_replacements_are_ready() {
     let mut rig = moving();
     let deleted = rig.start().until("delete old");
     assert!(deleted >= rig.times("evict").last().unwrap() + rig.start_up);
@@ -63,7 +63,7 @@ fn neither_an_unmanaged_node_nor_any_node_without_steering_is_avoided() {
 }
 
 #[test]
-fn successors_that_land_elsewhere_hold_nothing_up() {
+fn replacements_that_land_elsewhere_hold_nothing_up() {
     let mut rig = moving();
     rig.start().world.run("z", "large", json!({}), json!({}));
     rig.binds_to = Some("z");

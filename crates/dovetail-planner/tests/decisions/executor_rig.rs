@@ -43,9 +43,9 @@ pub struct Rig {
     pub now: i64,
     /// What happened, as `evict web-0`, each with its second.
     pub log: Vec<(i64, String)>,
-    /// How long a successor takes to be Ready.
+    /// How long a replacement pod takes to be Ready.
     pub start_up: i64,
-    /// Where successors are bound. By default, to the first node by name that is not avoided.
+    /// Where replacement pods are bound. By default, to the first node by name that is not avoided.
     pub binds_to: Option<&'static str>,
     pub eviction_reply: Reply,
     pub release_reply: Reply,

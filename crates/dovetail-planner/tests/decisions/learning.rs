@@ -86,7 +86,7 @@ fn machines_still_on_their_way_are_doubted_at_once() {
     world.join(&claims[0], SHORT);
     let decision = world.decide();
     assert_eq!(outline(&decision), ["new medium: web-0 web-1"]);
-    assert_eq!(decision.rebookings().len(), 2);
+    assert_eq!(decision.updated_nominations().len(), 2);
 }
 
 #[test]

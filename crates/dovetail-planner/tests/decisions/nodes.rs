@@ -2,7 +2,7 @@
 
 use dovetail_api::labels::ZONE;
 use dovetail_api::taints;
-use dovetail_planner::annotations::{Booking, CORDON_ANNOTATION, HOLD_TAINT};
+use dovetail_planner::annotations::{CORDON_ANNOTATION, HOLD_TAINT, Nomination};
 use dovetail_solver::Quantity;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -118,7 +118,7 @@ fn a_pod_that_its_budgets_never_release_gets_no_new_room() {
 }
 
 #[test]
-fn a_moving_pod_does_not_stand_in_its_own_successors_way() {
+fn a_moving_pod_does_not_stand_in_its_own_replacements_way() {
     let mut world = World::new();
     world.add(&node("old", "8", json!({"metadata": {"deletionTimestamp": LONG_AGO}})));
     let affinity = pod_rule("podAntiAffinity", ZONE, "db", json!({}));
@@ -222,10 +222,10 @@ fn a_reused_node_name_does_not_join_the_new_machine_to_the_old_claim() {
 }
 
 #[test]
-fn a_claim_without_a_booking_holds_what_it_requests() {
+fn a_claim_without_a_nomination_holds_what_it_requests() {
     let mut world = World::new();
     let [mut claim] = world.scale("web", 2, "900m", json!({})).buy().try_into().unwrap();
-    claim.metadata.annotations.as_mut().unwrap().remove(Booking::ANNOTATION);
+    claim.metadata.annotations.as_mut().unwrap().remove(Nomination::ANNOTATION);
     world.add(&claim).scale("web", 3, "900m", json!({}));
     let decision = world.decide();
     assert_eq!((decision.existing()[0].pods.len(), decision.launches().len()), (2, 1));

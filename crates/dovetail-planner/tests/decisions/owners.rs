@@ -2,7 +2,7 @@
 
 use dovetail_api::NodeClaim;
 use dovetail_api::labels::ZONE;
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use serde_json::{Value, json};
 
 use crate::catalog::offering;
@@ -29,22 +29,23 @@ fn launched_zones(world: &mut World, claims: Vec<NodeClaim>) -> Vec<String> {
     zones
 }
 
-fn booked_counts(kind: &str) -> Vec<Vec<u32>> {
+fn nominated_counts(kind: &str) -> Vec<Vec<u32>> {
     let mut world = World::new();
     ["api", "web"].into_iter().for_each(|name| scale(&mut world, kind, name, 4));
-    let counts = |claim| Booking::of(claim).unwrap().entries().iter().map(|it| it.count).collect();
+    let counts =
+        |claim| Nomination::of(claim).unwrap().entries().iter().map(|it| it.count).collect();
     world.buy().iter().map(counts).collect()
 }
 
 #[test]
-fn each_claim_is_booked_for_a_share_of_each_workloads_replicas() {
-    assert_eq!(booked_counts("ReplicaSet"), [[2, 2], [2, 2]]);
-    assert_eq!(booked_counts("StatefulSet"), [[2, 2], [2, 2]]);
+fn each_claim_is_nominated_for_a_share_of_each_workloads_replicas() {
+    assert_eq!(nominated_counts("ReplicaSet"), [[2, 2], [2, 2]]);
+    assert_eq!(nominated_counts("StatefulSet"), [[2, 2], [2, 2]]);
 }
 
 #[test]
 fn the_pods_of_a_job_are_not_spread() {
-    assert_eq!(booked_counts("Job"), [[4], [4]]);
+    assert_eq!(nominated_counts("Job"), [[4], [4]]);
 }
 
 #[test]

@@ -176,7 +176,7 @@ fn labels_that_no_selector_reads_and_holds_do_not_split_a_group() {
 fn a_shape_survives_holds_and_binding_and_nothing_else() {
     let shape = |patch| Shape::of(&pod("web", "1", patch));
     let plain = shape(json!({}));
-    assert_eq!(plain.to_string(), "000ec46297dd2f56", "bookings in flight depend on this value");
+    assert_eq!(plain.to_string(), "000ec46297dd2f56", "nominations in flight depend on this value");
     for patch in [
         json!({"metadata": {"name": "other", "namespace": "default", "annotations": {"a": "b"}}}),
         json!({"spec": {"tolerations": [{"key": HOLD_TAINT, "value": "1"}]}}),

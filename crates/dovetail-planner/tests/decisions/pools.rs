@@ -53,7 +53,7 @@ fn a_pool_that_is_given_no_types_is_skipped() {
 }
 
 #[test]
-fn the_heavier_pool_wins_though_it_is_dearer() {
+fn the_heavier_pool_wins_though_it_costs_more() {
     let large = json!({"requirements": [expression(INSTANCE_TYPE, "In", &["large"])]});
     let mut world = World::new();
     world.add(&pool("heavy", json!({"spec": {"weight": 10, "template": {"spec": large}}})));
@@ -102,7 +102,7 @@ fn limits_count_machines_at_every_stage_until_they_leave() {
         );
 
         node.spec.as_mut().unwrap().taints = Some(vec![dovetail_api::taints::disrupted()]);
-        assert!(is_at_limit(world.add(&node)), "its move may yet be called off");
+        assert!(is_at_limit(world.add(&node)), "its move may yet be cancelled");
         assert_eq!(world.cluster.pool_usage("default").to_string(), "nodes=0");
         claim.metadata.deletion_timestamp = claim.metadata.creation_timestamp.clone();
         assert_eq!(world.add(&claim).decide().launches().len(), 1);
@@ -131,11 +131,11 @@ fn an_unlaunched_claim_is_charged_the_largest_type_it_could_become() {
 #[test]
 fn without_steering_the_plan_is_first_fit() {
     let mut world = World::new();
-    world.types = vec![instance_type("small", 2, 10), instance_type("dear", 8, 100)];
+    world.types = vec![instance_type("small", 2, 10), instance_type("expensive", 8, 100)];
     world.scale("web", 3, "1500m", json!({}));
     assert_eq!(world.decide().launches().len(), 3);
     world.provisioner = Provisioner::new().with_steering(false);
     let decision = world.decide();
-    assert_eq!(outline(&decision), ["new dear: web-0 web-1 web-2"]);
+    assert_eq!(outline(&decision), ["new expensive: web-0 web-1 web-2"]);
     assert_eq!(*decision.plan(), Solver::new().first_fit(decision.problem()));
 }

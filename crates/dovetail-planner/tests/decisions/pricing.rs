@@ -3,7 +3,7 @@
 use dovetail_api::conditions::VALIDATION_SUCCEEDED;
 use dovetail_api::{Conditioned, LabelRules, NodeOverlay};
 use dovetail_cloud::Catalog;
-use dovetail_planner::pricing::Market;
+use dovetail_planner::pricing::PoolCatalogs;
 use dovetail_solver::{Decimal, InstanceType, Quantity};
 use serde_json::{Value, json};
 
@@ -22,21 +22,21 @@ fn only(key: &str, values: &[&str]) -> Value {
 }
 
 /// The pools `default` and `other` on the standard types, and `new`, which has no price.
-fn market(overlays: &[NodeOverlay], fee: &str) -> Market {
+fn catalogs(overlays: &[NodeOverlay], fee: &str) -> PoolCatalogs {
     let catalog =
         Catalog::new("test", "USD", standard()).with_unpriced(vec![instance_type("new", 2, 0)]);
     let pools = ["default", "other"].map(|name| pool(name, json!({})));
     let catalogs = pools.iter().map(|pool| (pool, &catalog));
-    Market::new(catalogs, overlays, fee.parse().unwrap(), &LabelRules::default())
+    PoolCatalogs::new(catalogs, overlays, fee.parse().unwrap(), &LabelRules::default())
 }
 
-fn listed<'a>(market: &'a Market, pool: &str, name: &str) -> Option<&'a InstanceType> {
-    market.instance_types()[pool].iter().find(|listed| listed.name() == name)
+fn listed<'a>(catalogs: &'a PoolCatalogs, pool: &str, name: &str) -> Option<&'a InstanceType> {
+    catalogs.instance_types()[pool].iter().find(|listed| listed.name() == name)
 }
 
 /// In zones `a`, `b` and `c`.
-fn prices(market: &Market, pool: &str, name: &str) -> String {
-    let offerings = listed(market, pool, name).map_or(&[][..], InstanceType::offerings);
+fn prices(catalogs: &PoolCatalogs, pool: &str, name: &str) -> String {
+    let offerings = listed(catalogs, pool, name).map_or(&[][..], InstanceType::offerings);
     let prices = offerings.iter().map(|it| Decimal::normalize(&it.price()).to_string());
     prices.collect::<Vec<_>>().join(" ")
 }
@@ -49,8 +49,8 @@ fn a_price_is_set_or_adjusted_never_below_zero_and_the_fee_comes_last() {
         (json!({"priceAdjustment": "-30%"}), "1.07"),
         (json!({"priceAdjustment": "-5"}), "1"),
     ] {
-        let market = market(&[overlay("o", spec)], "1");
-        assert_eq!(prices(&market, "default", "small"), [expected; 3].join(" "));
+        let catalogs = catalogs(&[overlay("o", spec)], "1");
+        assert_eq!(prices(&catalogs, "default", "small"), [expected; 3].join(" "));
     }
 }
 
@@ -58,9 +58,10 @@ fn a_price_is_set_or_adjusted_never_below_zero_and_the_fee_comes_last() {
 fn requirements_select_offerings_and_pools() {
     let zone = expression("topology.kubernetes.io/zone", "In", &["b"]);
     let requirements = json!([zone, expression("karpenter.sh/nodepool", "In", &["other"])]);
-    let market = market(&[overlay("o", json!({"price": "1", "requirements": requirements}))], "0");
-    assert_eq!(prices(&market, "other", "small"), "0.1 1 0.1");
-    assert_eq!(prices(&market, "default", "small"), "0.1 0.1 0.1");
+    let catalogs =
+        catalogs(&[overlay("o", json!({"price": "1", "requirements": requirements}))], "0");
+    assert_eq!(prices(&catalogs, "other", "small"), "0.1 1 0.1");
+    assert_eq!(prices(&catalogs, "default", "small"), "0.1 0.1 0.1");
 }
 
 #[test]
@@ -71,11 +72,11 @@ fn the_heaviest_overlay_wins_and_one_that_clashes_is_dropped_whole() {
         overlay("a", json!({"weight": 9, "price": "7"})),
         overlay("b", json!({"weight": 9, "price": "8", "requirements": small})),
     ];
-    let market = market(&overlays, "0");
-    assert_eq!(prices(&market, "default", "small"), "8 8 8");
-    assert_eq!(prices(&market, "default", "large"), "1.37 1.37 1.37");
+    let catalogs = catalogs(&overlays, "0");
+    assert_eq!(prices(&catalogs, "default", "small"), "8 8 8");
+    assert_eq!(prices(&catalogs, "default", "large"), "1.37 1.37 1.37");
     let reasons = overlays.each_mut().map(|overlay| {
-        market.report(overlay, at(0));
+        catalogs.report(overlay, at(0));
         overlay.condition(VALIDATION_SUCCEEDED).unwrap().reason.clone()
     });
     assert_eq!(reasons, [VALIDATION_SUCCEEDED, "Conflict", VALIDATION_SUCCEEDED]);
@@ -88,14 +89,14 @@ fn a_type_with_no_price_is_sold_only_at_a_price_of_its_own() {
         (json!({"price": "1", "requirements": only(TYPE, &["new", "small"])}), ""),
         (json!({"priceAdjustment": "+1", "requirements": only(TYPE, &["new"])}), ""),
     ] {
-        assert_eq!(prices(&market(&[overlay("o", spec)], "0"), "default", "new"), expected);
+        assert_eq!(prices(&catalogs(&[overlay("o", spec)], "0"), "default", "new"), expected);
     }
 }
 
 #[test]
 fn huge_pages_come_out_of_allocatable_memory() {
-    let market = market(&[overlay("o", json!({"capacity": {"hugepages-2Mi": "3Gi"}}))], "0");
-    let room = listed(&market, "default", "small").unwrap().allocatable();
+    let catalogs = catalogs(&[overlay("o", json!({"capacity": {"hugepages-2Mi": "3Gi"}}))], "0");
+    let room = listed(&catalogs, "default", "small").unwrap().allocatable();
     let gibibytes = |count: i64| Quantity::from_units(count << 30);
     assert_eq!((room.get("hugepages-2Mi"), room.get("memory")), (gibibytes(3), gibibytes(5)));
 }
@@ -107,18 +108,18 @@ fn an_overlay_that_cannot_be_read_changes_nothing_and_names_its_field() {
         (json!({"price": "1", "capacity": {"example.com/a": "-1"}}), "spec.capacity"),
         (json!({"price": "1", "capacity": {"cpu": "1"}}), "spec.capacity"),
     ] {
-        let market = market(&[overlay("o", spec)], "0");
-        let rejections: Vec<_> = market.rejections().collect();
+        let catalogs = catalogs(&[overlay("o", spec)], "0");
+        let rejections: Vec<_> = catalogs.rejections().collect();
         assert!(matches!(rejections[..], [("o", why)] if why.contains(field)), "{rejections:?}");
-        assert_eq!(prices(&market, "default", "small"), "0.1 0.1 0.1");
+        assert_eq!(prices(&catalogs, "default", "small"), "0.1 0.1 0.1");
     }
 }
 
 #[test]
 fn a_claim_says_which_kinds_of_overlay_bear_on_it() {
     let [mut claim] = World::new().scale("web", 1, "1", json!({})).buy().try_into().unwrap();
-    assert!(market(&[], "1").prepare(&mut claim).is_none());
-    assert!(market(&[overlay("o", json!({"price": "1"}))], "0").prepare(&mut claim).is_some());
+    assert!(catalogs(&[], "1").prepare(&mut claim).is_none());
+    assert!(catalogs(&[overlay("o", json!({"price": "1"}))], "0").prepare(&mut claim).is_some());
     let keys = claim.metadata.annotations.iter().flat_map(|all| all.keys());
     let keys: Vec<_> = keys.filter(|key| key.contains("overlay")).collect();
     assert_eq!(keys, ["karpenter.sh/price-overlay-applied"]);

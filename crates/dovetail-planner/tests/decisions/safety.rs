@@ -86,7 +86,7 @@ fn without_the_wait_all_go_at_once() {
 }
 
 #[test]
-fn a_successor_that_never_gets_ready_stops_this_move_and_the_next() {
+fn a_replacement_that_never_gets_ready_stops_this_move_and_the_next() {
     let mut rig = fleet(3, json!({}));
     rig.start_up = 100_000;
     rig.start().until("keep old");
@@ -96,7 +96,7 @@ fn a_successor_that_never_gets_ready_stops_this_move_and_the_next() {
 }
 
 #[test]
-fn a_new_leader_waits_for_the_successor_of_the_last_ones_eviction() {
+fn a_new_leader_waits_for_the_replacement_of_the_last_ones_eviction() {
     let mut rig = fleet(3, json!({}));
     rig.start_up = 100;
     rig.start().until("evict");
@@ -170,7 +170,7 @@ fn a_released_pod_is_not_given_back_when_its_node_is_deleted() {
 }
 
 #[test]
-fn a_lone_replicas_successor_starts_first_even_under_min_available_one() {
+fn a_lone_replicas_replacement_starts_first_even_under_min_available_one() {
     let mut rig = fleet(1, json!({}));
     let healthy = |allowed| -> PodDisruptionBudget {
         let patch = json!({
@@ -191,7 +191,7 @@ fn a_lone_replicas_successor_starts_first_even_under_min_available_one() {
 }
 
 #[test]
-fn a_released_pod_is_given_back_after_a_crash_or_when_its_successor_fails() {
+fn a_released_pod_is_given_back_after_a_crash_or_when_its_replacement_fails() {
     for crashes in [true, false] {
         let mut rig = fleet(1, json!({}));
         let before = rig.pods.values().next().unwrap().metadata.labels.clone();
@@ -251,8 +251,12 @@ fn a_gap_must_save_a_quarter_of_its_nodes_price() {
             instance_type(name, 2, 0).with_offerings([offering("a", "on-demand", cents)])
         };
         let mut world = World::disrupting(json!({}));
-        world.types = vec![priced("dear", 100), priced("cheap", cents)];
-        world.run("old", "dear", json!({}), json!({})).add(&deployed("web-0", "old", json!({})));
+        world.types = vec![priced("expensive", 100), priced("cheap", cents)];
+        world.run("old", "expensive", json!({}), json!({})).add(&deployed(
+            "web-0",
+            "old",
+            json!({}),
+        ));
         world
             .add(&deployment(1, json!({"spec": {"strategy": {"type": strategy}}})))
             .verdicts()

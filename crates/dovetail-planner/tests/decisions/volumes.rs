@@ -149,7 +149,7 @@ fn a_volume_on_one_host_buys_no_other() {
 }
 
 #[test]
-fn an_ephemeral_volume_binds_its_own_pod_but_not_a_successor() {
+fn an_ephemeral_volume_binds_its_own_pod_but_not_a_replacement() {
     let mut world = World::new();
     world.add(&class("disk", json!({"allowedTopologies": allowed_zones(&["b"])}))).scale(
         "job",

@@ -44,7 +44,8 @@ pub struct Scheduler {
     bed: Testbed,
     /// How long a planned pod's refusal must last to stand.
     patience: Duration,
-    /// Ends the name of each node, pod and claim, so that nothing left of one replay touches the next.
+    /// Ends the name of each node, pod and claim, so that nothing left of one replay touches the
+    /// next.
     round: Cell<u32>,
 }
 

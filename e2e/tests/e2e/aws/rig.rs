@@ -3,7 +3,7 @@
 use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_e2e::binary;
 use dovetail_e2e::replica::Replica;
-use dovetail_planner::annotations::Booking;
+use dovetail_planner::annotations::Nomination;
 use dovetail_testbed::aws::{CLUSTER, Instance, NODE_ROLE, StandIn};
 use dovetail_testbed::{Identity, Testbed, wait};
 use k8s_openapi::api::core::v1::Pod;
@@ -101,7 +101,7 @@ impl Rig {
     pub async fn settled(&self, count: usize, gone: &[Instance]) -> Vec<NodeClaim> {
         let is_good = |claim: &NodeClaim| {
             claim.is_ready()
-                && Booking::of(claim).is_none()
+                && Nomination::of(claim).is_none()
                 && claim.metadata.deletion_timestamp.is_none()
                 && gone.iter().all(|it| claim.provider_id() != Some(&it.provider_id))
         };

@@ -11,7 +11,7 @@ use crate::config::after;
 
 #[derive(Debug)]
 pub(crate) struct DisruptionStatus {
-    pub still_since: Option<Timestamp>,
+    pub last_pod_event_time: Option<Timestamp>,
     pub drifted_since: Option<Timestamp>,
     pub expires: Option<Timestamp>,
     pub deleted: Option<Timestamp>,
@@ -34,7 +34,7 @@ impl DisruptionStatus {
     pub(super) fn of(claim: &NodeClaim) -> Self {
         let holding = |type_| claim.condition(type_).filter(|_| claim.is_true(type_));
         Self {
-            still_since: still_since(claim),
+            last_pod_event_time: last_pod_event_time(claim),
             drifted_since: holding(DRIFTED).map(|drifted| drifted.last_transition_time.0),
             expires: expires_at(claim),
             deleted: claim.metadata.deletion_timestamp.as_ref().map(|time| time.0),
@@ -59,7 +59,7 @@ pub(crate) fn expires_at(claim: &NodeClaim) -> Option<Timestamp> {
 }
 
 /// When a pod last came or went, or else when the node was initialized, if it is.
-pub(crate) fn still_since(claim: &NodeClaim) -> Option<Timestamp> {
+pub(crate) fn last_pod_event_time(claim: &NodeClaim) -> Option<Timestamp> {
     let initialized = claim.condition(INITIALIZED).filter(|_| claim.is_true(INITIALIZED))?;
     let stored = claim.status.as_ref()?.last_pod_event_time.as_ref();
     Some(stored.unwrap_or(&initialized.last_transition_time).0)

@@ -16,7 +16,7 @@ use k8s_openapi::api::core::v1::{Node, Taint};
 
 use super::disruption_status::DisruptionStatus;
 use crate::annotations::steering::owns_cordon;
-use crate::annotations::{AVOID_TAINT, Booking, HOLD_TAINT, annotation};
+use crate::annotations::{AVOID_TAINT, HOLD_TAINT, Nomination, annotation};
 use crate::cluster::node::{self, is_unschedulable};
 use crate::cluster::object::Identity;
 use crate::cluster::selectors::NODE_NAME;
@@ -63,7 +63,7 @@ pub(crate) struct ClaimRecord {
     pub capacity: Resources,
     /// The provider's estimate or, before launch, the least that the claim asks for.
     pub allocatable: Resources,
-    pub booking: Option<Booking>,
+    pub nomination: Option<Nomination>,
     pub registered: bool,
     pub leaving: bool,
     pub disruption: DisruptionStatus,
@@ -144,7 +144,7 @@ impl From<&NodeClaim> for ClaimRecord {
             startup_taints: claim.spec.startup_taints.clone().unwrap_or_default(),
             capacity: amounts(status.map(|status| &status.capacity)),
             allocatable: amounts(allocatable),
-            booking: Booking::of(claim),
+            nomination: Nomination::of(claim),
             registered: claim.is_true(conditions::REGISTERED),
             leaving: claim.metadata.deletion_timestamp.is_some(),
             disruption: DisruptionStatus::of(claim),

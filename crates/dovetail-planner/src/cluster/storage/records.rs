@@ -72,7 +72,7 @@ pub(super) enum Access {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ClaimRecord {
+pub(crate) struct PvcRecord {
     /// `None` asks for the default class, and the empty name for none.
     pub(super) class: Option<String>,
     pub(super) volume: Option<String>,
@@ -102,7 +102,7 @@ pub(crate) struct ClassRecord {
     pub(super) created: Option<Timestamp>,
 }
 
-impl From<&PersistentVolumeClaim> for ClaimRecord {
+impl From<&PersistentVolumeClaim> for PvcRecord {
     fn from(claim: &PersistentVolumeClaim) -> Self {
         let (metadata, spec) = (&claim.metadata, claim.spec.as_ref());
         let modes = spec.and_then(|spec| spec.access_modes.as_deref()).unwrap_or_default();

@@ -16,7 +16,7 @@ use crate::cluster::{Cluster, Workload};
 use crate::disruption::availability::Availability;
 use crate::disruption::blockers::Blockers;
 use crate::disruption::destinations::Destinations;
-use crate::disruption::recheck::change_of_mind;
+use crate::disruption::recheck::cancellation_reason;
 use crate::disruption::{Destination, Move, MoveBackoff};
 
 /// No more successors are awaited at once than kube-scheduler binds in a second.
@@ -128,7 +128,7 @@ impl Evictor {
         let ends = self.drains.iter().filter_map(|(node, drain)| {
             let end = match cluster.machines.by_node_name(node) {
                 Some(it) if !it.is_deleted() => {
-                    End::Kept(change_of_mind(&drain.retired, blockers)?)
+                    End::Kept(cancellation_reason(&drain.retired, blockers)?)
                 }
                 _ => End::Deleted,
             };

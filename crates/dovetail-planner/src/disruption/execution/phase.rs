@@ -180,8 +180,8 @@ impl Execution {
         for name in &self.replacements {
             let machine = cluster.machines.by_claim_name(name).filter(|it| !it.is_deleted());
             let machine = machine.ok_or_else(|| MoveError::ReplacementLost(name.clone()))?;
-            let is_booked = machine.claim.is_some_and(|claim| claim.booking.is_some());
-            starting = starting.or((machine.starting().is_some() || is_booked).then_some(name));
+            let is_nominated = machine.claim.is_some_and(|claim| claim.nomination.is_some());
+            starting = starting.or((machine.starting().is_some() || is_nominated).then_some(name));
             awaits_daemons |= NodeRoom::of(machine, cluster).awaits_daemons();
         }
         let initialized = initialized.or(starting.is_none().then_some(now));
@@ -204,7 +204,7 @@ impl Execution {
     ) -> Phase {
         // A pod whose room is taken may yet find other room, so only the nodes are checked again.
         let has_cost = !self.plan.transfers.is_empty();
-        for (node, why) in self.plan.changes_of_mind(blockers) {
+        for (node, why) in self.plan.cancellations(blockers) {
             self.keep(&node, why, has_cost, actions);
         }
         self.since = blockers.now;
@@ -276,7 +276,7 @@ impl Execution {
             let claim = cluster.machines.by_claim_name(name).and_then(Machine::starting);
             let Some(claim) = claim.filter(|claim| !claim.leaving) else { return false };
             let may_stay = claim.registered && !is_over;
-            if !may_stay && claim.booking.is_none() {
+            if !may_stay && claim.nomination.is_none() {
                 actions.push(Action::DeleteReplacement(name.clone()));
             }
             may_stay

@@ -1,8 +1,8 @@
 //! An order of evictions in which a pod's spread admits its successor where it was planned.
 //!
 //! Scaling down leaves a spread skewed, and the scheduler then takes each successor to the emptiest
-//! domain, whatever node is preferred. So the pods that change domain go first, one at a time and in
-//! the plan's order, which fills the emptiest first. The rest then find the spread level.
+//! domain, whatever node is preferred. So the pods that change domain go first, one at a time and
+//! in the plan's order, which fills the emptiest first. The rest then find the spread level.
 
 use std::collections::BTreeMap;
 
