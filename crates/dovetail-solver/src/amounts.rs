@@ -53,8 +53,8 @@ impl Amounts {
         shares.fold(0.0, f64::max)
     }
 
-    /// What the amounts are worth at these unit prices.
-    pub fn worth(&self, prices: &[f64]) -> f64 {
+    /// The dot product with a price for each dimension.
+    pub fn dot(&self, prices: &[f64]) -> f64 {
         self.iter().zip(prices).map(|(&amount, price)| amount as f64 * price).sum()
     }
 }

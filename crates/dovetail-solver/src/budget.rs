@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// An allowance of steps. One step is about one check of whether a pod fits.
 #[derive(Debug)]
-pub(crate) struct Budget<'a> {
+pub(crate) struct WorkBudget<'a> {
     allowed: u64,
     spent: u64,
     cancel: Option<&'a AtomicBool>,
 }
 
-impl<'a> Budget<'a> {
+impl<'a> WorkBudget<'a> {
     pub fn new(steps: u64, cancel: Option<&'a AtomicBool>) -> Self {
         Self { allowed: steps, spent: 0, cancel }
     }

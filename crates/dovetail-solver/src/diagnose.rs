@@ -7,31 +7,31 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use crate::{
     GroupId, Obstacle, Pod, Quantity, Reason, Requirement, Requirements, Unplaced,
-    draft::{Blocker, Draft, Gate},
-    layout::Layout,
-    model::{Class, MinValues, Model, Sets, Subject, TallyId, limited_amount},
+    construct::{Blocker, PartialSolution, TopologyFilter},
+    model::{CounterId, CounterKind, MinValues, Model, PlaceSets, PodClass, limited_amount},
+    solution::Solution,
 };
 
 /// The offers still in the running, or what removed the last.
 type Survivors = Result<Vec<usize>, Obstacle>;
 
-struct Inquiry<'a, 'm> {
+struct PoolDiagnosis<'a, 'm> {
     model: &'m Model<'m>,
     /// The plan's final state.
-    draft: &'a Draft<'m>,
+    partial: &'a PartialSolution<'m>,
     /// Used for its label columns only.
-    labels: &'a mut Sets<'m>,
+    labels: &'a mut PlaceSets<'m>,
     pod: &'m Pod,
-    class: &'m Class,
+    class: &'m PodClass,
     pool: usize,
 }
 
-pub(crate) fn unplaced<'m>(model: &'m Model<'m>, layout: &Layout) -> Vec<Unplaced> {
-    if layout.left.iter().all(|&left| left == 0) {
+pub(crate) fn unplaced<'m>(model: &'m Model<'m>, solution: &Solution) -> Vec<Unplaced> {
+    if solution.unplaced.iter().all(|&left| left == 0) {
         return Vec::new();
     }
-    let draft = Draft::resume(model, layout);
-    let mut labels = Sets::new(&model.places);
+    let partial = PartialSolution::resume(model, solution);
+    let mut labels = PlaceSets::new(&model.places);
     let mut reason = |group: usize| {
         let (pod, class) = (&*model.problem.groups[group].pod, &model.classes[group]);
         if let Some(rule) = &class.unsupported {
@@ -42,15 +42,15 @@ pub(crate) fn unplaced<'m>(model: &'m Model<'m>, layout: &Layout) -> Vec<Unplace
             return Reason::NoPools;
         }
         let obstacles = model.problem.pools.iter().enumerate().map(|(pool, details)| {
-            let mut inquiry =
-                Inquiry { model, draft: &draft, labels: &mut labels, pod, class, pool };
-            (details.name.clone(), inquiry.obstacle())
+            let mut diagnosis =
+                PoolDiagnosis { model, partial: &partial, labels: &mut labels, pod, class, pool };
+            (details.name.clone(), diagnosis.obstacle())
         });
         let mut obstacles: Vec<(String, Obstacle)> = obstacles.collect();
         obstacles.sort_by_key(|(_, obstacle)| Reverse(nearness(obstacle)));
         Reason::Pools(obstacles)
     };
-    let left_out = layout.left.iter().enumerate().filter(|(_, left)| **left > 0);
+    let left_out = solution.unplaced.iter().enumerate().filter(|(_, left)| **left > 0);
     left_out
         .map(|(group, &count)| Unplaced { group: GroupId(group), count, reason: reason(group) })
         .collect()
@@ -82,7 +82,7 @@ fn narrow(
     if passing.is_empty() { Err(explain(&offers)) } else { Ok(passing) }
 }
 
-impl<'m> Inquiry<'_, 'm> {
+impl<'m> PoolDiagnosis<'_, 'm> {
     fn obstacle(&mut self) -> Obstacle {
         let survivors = self
             .tolerated()
@@ -90,7 +90,7 @@ impl<'m> Inquiry<'_, 'm> {
             .and_then(|offers| self.labelled(offers))
             .and_then(|offers| self.holding(offers))
             .and_then(|offers| self.clear_of_other_pods(offers))
-            .and_then(|offers| self.varied(offers));
+            .and_then(|offers| self.meeting_min_values(offers));
         survivors.map_or_else(|obstacle| obstacle, |offers| self.limit(&offers))
     }
 
@@ -171,27 +171,29 @@ impl<'m> Inquiry<'_, 'm> {
     }
 
     fn holding(&self, offers: Vec<usize>) -> Survivors {
-        let Model { bodies, sets, places, dimensions, .. } = self.model;
+        let Model { allocatables, sets, places, dimensions, .. } = self.model;
         let daemons_too_large = |offers: &[usize]| {
-            let kind = places.offers[offers[offers.len() - 1]].kind;
-            let daemons = &bodies.overheads[bodies.at(offers[offers.len() - 1]).overhead];
+            let instance_type = places.offers[offers[offers.len() - 1]].instance_type;
+            let daemons =
+                &allocatables.overheads[allocatables.at(offers[offers.len() - 1]).overhead];
             let lacking =
-                daemons.iter().find(|&(name, amount)| amount > kind.allocatable.get(name));
+                daemons.iter().find(|&(name, amount)| amount > instance_type.allocatable.get(name));
             let (resource, taken) = lacking.unwrap_or_default();
             Obstacle::Resource {
                 resource: resource.to_owned(),
                 needed: self.pod.requests.get(resource),
-                instance_type: kind.name.clone(),
-                available: kind.allocatable.get(resource) - taken,
+                instance_type: instance_type.name.clone(),
+                available: instance_type.allocatable.get(resource) - taken,
             }
         };
-        let offers = narrow(offers, |offer| sets[bodies.roomy].contains(offer), daemons_too_large)?;
+        let offers =
+            narrow(offers, |offer| sets[allocatables.roomy].contains(offer), daemons_too_large)?;
 
         let mut demand = self.class.demand.clone();
         self.class.shared_volumes.iter().for_each(|&(dimension, _)| demand[dimension] += 1);
         // The dimension that an offer lacks most of, and the fraction of the demand that it has.
         let scarcest = |offer: usize| {
-            let met = |d: usize| (bodies.at(offer).room[d] as f64 / demand[d] as f64, d);
+            let met = |d: usize| (allocatables.at(offer).room[d] as f64 / demand[d] as f64, d);
             let met = (0..demand.len()).filter(|&d| demand[d] > 0).map(met);
             met.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
         };
@@ -202,25 +204,26 @@ impl<'m> Inquiry<'_, 'm> {
             Obstacle::Resource {
                 resource: dimensions.name(dimension),
                 needed: dimensions.quantity(dimension, demand[dimension]),
-                instance_type: places.offers[offer].kind.name.clone(),
-                available: dimensions.quantity(dimension, bodies.at(offer).room[dimension]),
+                instance_type: places.offers[offer].instance_type.name.clone(),
+                available: dimensions.quantity(dimension, allocatables.at(offer).room[dimension]),
             }
         };
-        narrow(offers, |offer| demand.fits_in(&bodies.at(offer).room), nearest_miss)
+        narrow(offers, |offer| demand.fits_in(&allocatables.at(offer).room), nearest_miss)
     }
 
     fn clear_of_other_pods(&self, offers: Vec<usize>) -> Survivors {
         let rules = &self.class.required;
-        let offers = rules.daemon_clashes.iter().try_fold(offers, |offers, &(tally, beside)| {
-            narrow(
-                offers,
-                |offer| !self.model.sets[beside].contains(offer),
-                |_| self.crowded(tally),
-            )
-        })?;
-        let gate = Gate::new(self.draft, self.class, rules);
-        let on_any_node = gate.node_blocker(self.draft.next_node());
-        let blocker = |offer: usize| gate.domain_blocker(offer).or(on_any_node);
+        let offers =
+            rules.daemon_conflicts.iter().try_fold(offers, |offers, &(counter, beside)| {
+                narrow(
+                    offers,
+                    |offer| !self.model.sets[beside].contains(offer),
+                    |_| self.conflict(counter),
+                )
+            })?;
+        let filter = TopologyFilter::new(self.partial, self.class, rules);
+        let on_any_node = filter.node_blocker(self.partial.next_node());
+        let blocker = |offer: usize| filter.domain_blocker(offer).or(on_any_node);
         match blocker(offers[0]) {
             Some(first) => {
                 narrow(offers, |offer| blocker(offer).is_none(), |_| self.blocked(first))
@@ -231,51 +234,53 @@ impl<'m> Inquiry<'_, 'm> {
 
     fn blocked(&self, blocker: Blocker) -> Obstacle {
         match blocker {
-            Blocker::Crowded(tally) => self.crowded(tally),
-            Blocker::Lonely(tally) => Obstacle::Affinity {
-                key: self.model.tallies[tally].key().to_owned(),
-                selector: self.selector(tally),
-                matching: self.draft.counts().total(tally),
+            Blocker::Conflict(counter) => self.conflict(counter),
+            Blocker::UnmetAffinity(counter) => Obstacle::Affinity {
+                key: self.model.counters[counter].key().to_owned(),
+                selector: self.selector(counter),
+                matching: self.partial.counts().total(counter),
             },
-            Blocker::Skewed(spread) => {
-                let tally = &self.model.tallies[spread.tally];
-                let names = tally.column.as_ref().map_or(&[][..], |column| &column.values);
-                let held = self.draft.counts().in_domains(spread.tally);
+            Blocker::MaxSkew(spread) => {
+                let counter = &self.model.counters[spread.counter];
+                let names = counter.column.as_ref().map_or(&[][..], |column| &column.values);
+                let held = self.partial.counts().in_domains(spread.counter);
                 let mut counts: Vec<_> =
                     spread.domains.iter().map(|&d| (names[d].clone(), held[d])).collect();
                 counts.sort();
                 let (max_skew, min_domains) = (spread.max_skew, spread.min_domains);
-                Obstacle::Spread { key: tally.key().to_owned(), max_skew, min_domains, counts }
+                Obstacle::Spread { key: counter.key().to_owned(), max_skew, min_domains, counts }
             }
         }
     }
 
-    fn crowded(&self, id: TallyId) -> Obstacle {
-        let tally = &self.model.tallies[id];
-        let key = tally.key().to_owned();
-        match &tally.subject {
-            Subject::Port(port) | Subject::PortAnywhere(port) => Obstacle::HostPort(port.clone()),
-            Subject::Spread(_) => {
+    fn conflict(&self, id: CounterId) -> Obstacle {
+        let counter = &self.model.counters[id];
+        let key = counter.key().to_owned();
+        match &counter.kind {
+            CounterKind::HostPort(port) | CounterKind::HostPortAnyAddress(port) => {
+                Obstacle::HostPort(port.clone())
+            }
+            CounterKind::Spread(_) => {
                 let spread =
                     self.pod.spreads.iter().find(|spread| spread.key == key && !spread.preferred);
                 let max_skew = spread.map_or(0, |spread| spread.max_skew);
                 Obstacle::Spread { key, max_skew, min_domains: 1, counts: Vec::new() }
             }
-            subject => {
-                let own = !matches!(subject, Subject::Avoiding(_));
+            kind => {
+                let own = !matches!(kind, CounterKind::InverseAntiAffinity(_));
                 Obstacle::AntiAffinity { key, selector: self.selector(id), own }
             }
         }
     }
 
-    fn selector(&self, tally: TallyId) -> String {
-        let selectors = self.model.tallies[tally].subject.selectors().iter();
+    fn selector(&self, counter: CounterId) -> String {
+        let selectors = self.model.counters[counter].kind.selectors().iter();
         let all: Requirements =
             selectors.flat_map(|selector| selector.labels.iter().cloned()).collect();
         if all.is_empty() { "any labels".to_owned() } else { all.to_string() }
     }
 
-    fn varied(&self, offers: Vec<usize>) -> Survivors {
+    fn meeting_min_values(&self, offers: Vec<usize>) -> Survivors {
         self.min_values_shortfall(&offers).map_or(Ok(offers), Err)
     }
 
@@ -283,16 +288,16 @@ impl<'m> Inquiry<'_, 'm> {
     fn min_values_shortfall(&self, offers: &[usize]) -> Option<Obstacle> {
         let Model { places, sets, problem, .. } = self.model;
         let wanted = MinValues::of(&problem.pools[self.pool]);
-        let cells = self.class.shapes.iter().flat_map(|shape| shape.cells.iter());
+        let cells = self.class.levels.iter().flat_map(|level| level.cells.iter());
         let mut shortfalls = cells.filter(|_| !wanted.is_empty()).filter_map(|cell| {
             let mut inside =
                 offers.iter().filter(|&&offer| sets[cell.offers].contains(offer)).peekable();
             let variant = places.offers[**inside.peek()?].variant;
-            let mut variety = wanted.variety();
+            let mut distinct_values = wanted.distinct_values();
             for &offer in inside.filter(|&&offer| places.offers[offer].variant == variant) {
-                variety.add(offer, places);
+                distinct_values.add(offer, places);
             }
-            let first = variety.shortfalls().next();
+            let first = distinct_values.shortfalls().next();
             Some(first.map(|(key, needed, available)| Obstacle::MinValues {
                 key: key.to_owned(),
                 needed,
@@ -305,13 +310,17 @@ impl<'m> Inquiry<'_, 'm> {
 
     /// With every other filter passed, a limit is what is left.
     fn limit(&self, offers: &[usize]) -> Obstacle {
-        let Model { bodies, places, problem, .. } = self.model;
-        let (pool, left) = (&problem.pools[self.pool], self.draft.headroom().left(self.pool));
-        let strain = |&offer: &usize| bodies.at(offer).charge.share_of(left);
-        let smallest =
-            offers.iter().copied().min_by(|a, b| strain(a).total_cmp(&strain(b))).unwrap_or(0);
-        let charge = &bodies.at(smallest).charge;
-        let tightest = pool.limits.iter().enumerate().max_by_key(|&(at, _)| charge[at] - left[at]);
+        let Model { allocatables, places, problem, .. } = self.model;
+        let (pool, left) = (&problem.pools[self.pool], self.partial.headroom().left(self.pool));
+        let limit_share = |&offer: &usize| allocatables.at(offer).limit_usage.share_of(left);
+        let smallest = offers
+            .iter()
+            .copied()
+            .min_by(|a, b| limit_share(a).total_cmp(&limit_share(b)))
+            .unwrap_or(0);
+        let limit_usage = &allocatables.at(smallest).limit_usage;
+        let tightest =
+            pool.limits.iter().enumerate().max_by_key(|&(at, _)| limit_usage[at] - left[at]);
         let Some((at, (resource, limit))) = tightest else {
             return Obstacle::NoOfferings { requirement: None };
         };
@@ -319,7 +328,7 @@ impl<'m> Inquiry<'_, 'm> {
             resource: resource.to_owned(),
             limit,
             remaining: crate::model::quantity(resource, left[at]).max(Quantity::ZERO),
-            needed: limited_amount(places.offers[smallest].kind, resource),
+            needed: limited_amount(places.offers[smallest].instance_type, resource),
         }
     }
 }

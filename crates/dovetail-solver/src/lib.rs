@@ -1,22 +1,24 @@
 #![doc = include_str!("../README.md")]
 
 mod amounts;
+mod balance;
 mod bound;
 mod budget;
+mod consolidate;
+mod construct;
 mod diagnose;
-mod disperse;
-mod draft;
-mod finish;
-mod layout;
+mod launch;
 mod model;
 mod pack;
 mod plan;
 mod problem;
 mod reason;
-mod refit;
 pub mod repack;
 mod search;
+mod solution;
 mod solve;
+#[cfg(test)]
+mod tests;
 pub mod verify;
 
 pub use dovetail_requirements::{

@@ -1,33 +1,45 @@
-//! A problem compiled for the search: labels become sets, resources become vectors, and the
-//! thousands of offerings become the few sizes worth buying.
+//! A problem compiled for the search: labels become sets, resources become vectors, and thousands
+//! of offerings become the few bin types worth buying.
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | [`Offer`] | An offering of one pool, with every label settled |
+//! | Place | An offer or an existing node; see [`Places`] |
+//! | Room | What is left for pending pods, after daemons |
+//! | [`BinType`] | An offer that no cheaper one dominates, as the packer sees it |
+//! | Tier | The bin types of all pools that have one weight |
+//! | [`PodClass`] | A group of identical pods, compiled |
+//! | [`PreferenceLevel`] | A class with some of its preferences dropped |
+//! | [`TopologyCell`] | Offers that lie in the same topology domains |
+//! | Counter | A count of pods per node or per domain; see [`counters`] |
 
-mod bodies;
+mod allocatable;
+mod bin_types;
+mod classes;
+mod counters;
 mod dimensions;
 mod diversity;
 mod limits;
-mod listing;
+mod offerings;
 mod open_labels;
 mod places;
 mod rules;
+mod selector_index;
 mod sets;
-mod shapes;
-mod sizes;
-mod tallies;
-mod watches;
 
 use fixedbitset::FixedBitSet;
 
-pub(crate) use bodies::Bodies;
+pub(crate) use allocatable::NetAllocatables;
+pub(crate) use bin_types::{BinType, pareto_front, partition};
+pub(crate) use classes::{PodClass, PreferenceLevel, TopologyCell};
+pub(crate) use counters::{CounterId, CounterKind, Counts, TopologyCounters};
 pub(crate) use dimensions::{Dimensions, quantity};
 pub(crate) use diversity::MinValues;
 pub(crate) use limits::{Headroom, limited_amount};
-pub(crate) use listing::Listing;
+pub(crate) use offerings::PoolOfferings;
 pub(crate) use places::{Offer, Places};
-pub(crate) use rules::{Need, Rules, SpreadRule};
-pub(crate) use sets::{SetId, Sets};
-pub(crate) use shapes::{Cell, Class, Shape};
-pub(crate) use sizes::{Size, frontier, sites};
-pub(crate) use tallies::{Counts, Subject, Tallies, TallyId};
+pub(crate) use rules::{AffinityRule, Rules, SpreadRule};
+pub(crate) use sets::{PlaceSets, SetId};
 
 use crate::{Problem, Solver, amounts::Amounts};
 
@@ -36,16 +48,16 @@ pub(crate) struct Model<'p> {
     pub problem: &'p Problem,
     pub dimensions: Dimensions<'p>,
     pub places: Places<'p>,
-    pub bodies: Bodies,
-    pub sets: Sets<'p>,
-    pub tallies: Tallies<'p>,
+    pub allocatables: NetAllocatables,
+    pub sets: PlaceSets<'p>,
+    pub counters: TopologyCounters<'p>,
     /// One for each group.
-    pub classes: Vec<Class>,
+    pub classes: Vec<PodClass>,
     /// In launch order: ordinary before last resort, then cheapest first.
-    pub sizes: Vec<Size>,
-    /// For each set that a cell names, the sizes that lie wholly inside it.
-    sizes_in_set: Vec<FixedBitSet>,
-    /// For each pool weight, heaviest first, the sizes on offer.
+    pub bin_types: Vec<BinType>,
+    /// For each set that a cell names, the bin types that lie wholly inside it.
+    bin_types_in_set: Vec<FixedBitSet>,
+    /// For each pool weight, heaviest first, the bin types on offer.
     pub tiers: Vec<FixedBitSet>,
     /// The room on each existing node.
     pub free: Vec<Amounts>,
@@ -55,55 +67,65 @@ pub(crate) struct Model<'p> {
 impl<'p> Model<'p> {
     /// Compiles a problem as if the `withheld` offers could not be launched.
     pub fn new(problem: &'p Problem, solver: &Solver, withheld: &FixedBitSet) -> Self {
-        Self::with_listing(problem, &Listing::of(&problem.pools), solver, withheld)
+        Self::with_offerings(problem, &PoolOfferings::of(&problem.pools), solver, withheld)
     }
 
     /// As [`new`](Self::new), for one of many problems whose pools differ only in limits and usage.
-    pub fn with_listing(
+    pub fn with_offerings(
         problem: &'p Problem,
-        listing: &Listing<'p>,
+        offerings: &PoolOfferings<'p>,
         solver: &Solver,
         withheld: &FixedBitSet,
     ) -> Self {
         let (dimensions, demands) = Dimensions::of(problem);
-        let places = Places::of(problem, listing);
-        let mut sets = Sets::new(&places);
+        let places = Places::of(problem, offerings);
+        let mut sets = PlaceSets::new(&places);
         let headroom = Headroom::of(problem);
-        let mut bodies = Bodies::of(&places, &dimensions, &headroom, &mut sets);
+        let mut allocatables = NetAllocatables::of(&places, &dimensions, &headroom, &mut sets);
         let withheld = sets.of(withheld.ones());
-        bodies.launchable = sets.without(bodies.launchable, withheld);
-        let (classes, tallies) =
-            shapes::compile(&places, &dimensions, demands, &bodies, &mut sets, solver.preferences);
+        allocatables.launchable = sets.without(allocatables.launchable, withheld);
+        let (classes, counters) = classes::compile(
+            &places,
+            &dimensions,
+            demands,
+            &allocatables,
+            &mut sets,
+            solver.preferences,
+        );
 
-        let demands = sizes::demands_by_set(&classes);
-        let sizes = sizes::worth_buying(&places, &bodies, &sets, &demands, solver.min_values);
-        let mut sizes_in_set = vec![FixedBitSet::new(); sets.len()];
+        let demands = bin_types::demands_by_set(&classes);
+        let bin_types =
+            bin_types::worth_buying(&places, &allocatables, &sets, &demands, solver.min_values);
+        let mut bin_types_in_set = vec![FixedBitSet::new(); sets.len()];
         for &set in demands.keys() {
-            sizes_in_set[set.index()] = select(&sizes, |size| size.lies_in(&sets[set]));
+            bin_types_in_set[set.index()] =
+                select(&bin_types, |bin_type| bin_type.lies_in(&sets[set]));
         }
-        let tier_count = sizes.iter().map(|size| size.tier + 1).max().unwrap_or(0);
-        let tiers = (0..tier_count).map(|tier| select(&sizes, |size| size.tier == tier)).collect();
+        let tier_count = bin_types.iter().map(|bin_type| bin_type.tier + 1).max().unwrap_or(0);
+        let tiers = (0..tier_count)
+            .map(|tier| select(&bin_types, |bin_type| bin_type.tier == tier))
+            .collect();
         let free = problem.nodes.iter().map(|node| dimensions.free_on(node)).collect();
 
         Self {
             problem,
             dimensions,
             places,
-            bodies,
+            allocatables,
             sets,
-            tallies,
+            counters,
             classes,
-            sizes,
-            sizes_in_set,
+            bin_types,
+            bin_types_in_set,
             tiers,
             free,
             headroom,
         }
     }
 
-    /// The sizes that lie wholly inside a cell's offers.
-    pub fn sizes_in(&self, offers: SetId) -> &FixedBitSet {
-        &self.sizes_in_set[offers.index()]
+    /// The bin types that lie wholly inside a cell's offers.
+    pub fn bin_types_in(&self, offers: SetId) -> &FixedBitSet {
+        &self.bin_types_in_set[offers.index()]
     }
 
     /// Whether a set of places holds an existing node.
@@ -111,18 +133,19 @@ impl<'p> Model<'p> {
         self.sets[set].contains(self.places.of_node(node))
     }
 
-    /// The first shape, and then tier, that has room for a pod of a group while no other is placed.
+    /// The first preference level, and then tier, that has room for a pod of a group while no other
+    /// is placed.
     pub fn best_alone(&self, group: usize) -> Option<(usize, usize)> {
         let class = &self.classes[group];
-        class.shapes.iter().enumerate().find_map(|(index, shape)| {
+        class.levels.iter().enumerate().find_map(|(index, level)| {
             let holds_it = |tier: &FixedBitSet| {
-                let cells = shape.cells.iter().map(|cell| self.sizes_in(cell.offers));
-                let mut sizes = cells.flat_map(|sizes| sizes.intersection(tier));
-                sizes.any(|size| class.demand.fits_in(&self.sizes[size].room))
+                let cells = level.cells.iter().map(|cell| self.bin_types_in(cell.offers));
+                let mut bin_types = cells.flat_map(|bin_types| bin_types.intersection(tier));
+                bin_types.any(|bin_type| class.demand.fits_in(&self.bin_types[bin_type].room))
             };
             let tier = match self.tiers.iter().position(holds_it) {
                 Some(0) => Some(0),
-                _ if self.fits_existing(class, shape.nodes) => Some(0),
+                _ if self.fits_existing(class, level.nodes) => Some(0),
                 lighter => lighter,
             };
             Some((index, tier?))
@@ -130,7 +153,7 @@ impl<'p> Model<'p> {
     }
 
     /// Whether some existing node suits a pod and had room for it before any was placed.
-    pub fn fits_existing(&self, class: &Class, nodes: SetId) -> bool {
+    pub fn fits_existing(&self, class: &PodClass, nodes: SetId) -> bool {
         let fits = |(node, free): (usize, &Amounts)| {
             self.has_node(nodes, node) && class.demand.fits_in(free)
         };

@@ -1,17 +1,19 @@
-//! Bin packing for price: items with vector demands, into sizes with prices.
+//! Variable-sized vector bin packing: items with vector demands, into bin types with prices.
 //!
-//! A small linear program says what each resource is worth ([`prices`]). A greedy pass then builds
-//! one node at a time for the most value per unit of price ([`greedy`], [`shelf`]). Where there are
-//! few kinds of item, column generation finds the best mix of node patterns ([`patterns`]). Last,
-//! a few nodes at a time are packed again for as long as that pays ([`polish`]).
+//! 1. The duals of the LP relaxation give each resource a value ([`relaxation`]).
+//! 2. A greedy pass fills one bin at a time for the most value per price ([`greedy`]).
+//! 3. With few distinct items, [`column_generation`] finds the best mix of bin patterns.
+//! 4. [`local_search`] packs a few bins again for as long as that pays.
+//!
+//! [`new_nodes`] translates between pods and items.
 
-mod assignment;
+mod bin_counters;
+mod column_generation;
 mod greedy;
-mod occupancy;
-mod patterns;
-mod polish;
-mod prices;
-mod shelf;
+mod item_index;
+mod local_search;
+mod new_nodes;
+mod relaxation;
 mod shortlist;
 mod simplex;
 
@@ -19,138 +21,140 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-pub(crate) use assignment::assignment_bound;
-pub(crate) use prices::{Market, Prices};
+pub(crate) use new_nodes::pack_new_nodes;
+pub(crate) use relaxation::{Duals, LpRelaxation, tightest_cap};
+pub(crate) use simplex::LinearProgram;
 
 use crate::{
     amounts::Amounts,
-    budget::Budget,
-    layout::is_cheaper,
-    model::{Headroom, Size},
+    budget::WorkBudget,
+    model::{BinType, Headroom},
+    solution::is_cheaper,
 };
-use greedy::Recipe;
+use greedy::GreedyParams;
 
 /// One pod, or several that stay together.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Item {
     pub demand: Amounts,
-    /// An index into the packer's sets of allowed sizes.
+    /// An index into the packer's sets of allowed bin types.
     pub allowed: usize,
-    /// What each copy adds to the tallies of its node.
+    /// What each copy adds to the counters of its node.
     pub adds: Vec<(usize, i64)>,
-    /// The most that tallies may reach on a node that holds the item.
+    /// The most that counters may reach on a node that holds the item.
     pub ceilings: Vec<(usize, i64)>,
 }
 
 /// Items with their counts, in order of item.
-type Stock = Vec<(usize, u32)>;
+type ItemCounts = Vec<(usize, u32)>;
 
 /// One node and what it holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Load {
-    pub size: usize,
-    pub items: Stock,
+struct Bin {
+    pub bin_type: usize,
+    pub items: ItemCounts,
 }
 
-impl Load {
-    pub fn new(size: usize, items: impl IntoIterator<Item = (usize, u32)>) -> Self {
-        Self { size, items: merged(items) }
+impl Bin {
+    pub fn new(bin_type: usize, items: impl IntoIterator<Item = (usize, u32)>) -> Self {
+        Self { bin_type, items: merged(items) }
     }
 }
 
-fn merged(items: impl IntoIterator<Item = (usize, u32)>) -> Stock {
-    let mut stock: Stock = items.into_iter().filter(|&(_, count)| count > 0).collect();
-    stock.sort_unstable();
-    stock.dedup_by(|next, kept| {
+fn merged(items: impl IntoIterator<Item = (usize, u32)>) -> ItemCounts {
+    let mut item_counts: ItemCounts = items.into_iter().filter(|&(_, count)| count > 0).collect();
+    item_counts.sort_unstable();
+    item_counts.dedup_by(|next, kept| {
         // Counts too large for one entry stay as two.
         let sum = kept.1.checked_add(next.1).filter(|_| next.0 == kept.0);
         sum.inspect(|&sum| kept.1 = sum).is_some()
     });
-    stock
+    item_counts
 }
 
-fn stock_of<'a>(loads: impl IntoIterator<Item = &'a Load>) -> Stock {
-    merged(loads.into_iter().flat_map(|load| load.items.iter().copied()))
+fn item_counts_of<'a>(bins: impl IntoIterator<Item = &'a Bin>) -> ItemCounts {
+    merged(bins.into_iter().flat_map(|bin| bin.items.iter().copied()))
 }
 
 /// What is known of an item before any packing.
 #[derive(Clone, Copy)]
-struct Traits {
+struct ItemStats {
     /// The cost of one copy on nodes that hold nothing else.
-    alone: f64,
+    cost_alone: f64,
     /// How many copies its own ceilings let onto one node.
     per_node: u32,
-    /// Whether no ordinary size holds it.
+    /// Whether no ordinary bin type holds it.
     needs_last_resort: bool,
 }
 
-pub(crate) struct Packer<'a> {
-    sizes: &'a [Size],
+struct Packer<'a> {
+    bin_types: &'a [BinType],
     allowed: Vec<FixedBitSet>,
     /// The part of each allowed set that is worth filling.
     shortlists: Vec<FixedBitSet>,
     items: Vec<Item>,
-    traits: Vec<Traits>,
-    market: Market<'a>,
+    stats: Vec<ItemStats>,
+    relaxation: LpRelaxation<'a>,
     headroom: &'a Headroom,
-    tally_count: usize,
-    /// The most room that any size has, in each dimension.
+    counter_count: usize,
+    /// The most room that any bin type has, in each dimension.
     largest_room: Amounts,
 }
 
 impl<'a> Packer<'a> {
     pub fn new(
-        sizes: &'a [Size],
+        bin_types: &'a [BinType],
         mut allowed: Vec<FixedBitSet>,
         items: Vec<Item>,
         headroom: &'a Headroom,
-        tally_count: usize,
+        counter_count: usize,
     ) -> Self {
-        let mut shortlists = shortlist::shortlists(sizes, &allowed);
+        let mut shortlists = shortlist::shortlists(bin_types, &allowed);
         let mut known = FxHashMap::default();
-        let mut traits = Vec::with_capacity(items.len());
+        let mut stats = Vec::with_capacity(items.len());
         for item in &items {
             let per_node = most_per_node(item);
-            let work_out = || Traits::of(item, per_node, &shortlists[item.allowed], sizes);
-            traits.push(
+            let work_out = || ItemStats::of(item, per_node, &shortlists[item.allowed], bin_types);
+            stats.push(
                 *known.entry((&item.demand, item.allowed, per_node)).or_insert_with(work_out),
             );
         }
-        // A size of last resort is of use only if it holds an item that needs one.
-        let needy = || items.iter().zip(&traits).filter(|(_, traits)| traits.needs_last_resort);
+        // A bin type of last resort is of use only if it holds an item that needs one.
+        let needy = || items.iter().zip(&stats).filter(|(_, stats)| stats.needs_last_resort);
         let is_useful = |index: usize| {
             let holds = |item: &Item| {
-                allowed[item.allowed].contains(index) && item.demand.fits_in(&sizes[index].room)
+                allowed[item.allowed].contains(index) && item.demand.fits_in(&bin_types[index].room)
             };
-            !sizes[index].last_resort || needy().any(|(item, _)| holds(item))
+            !bin_types[index].last_resort || needy().any(|(item, _)| holds(item))
         };
-        let useless: Vec<usize> = (0..sizes.len()).filter(|&index| !is_useful(index)).collect();
+        let useless: Vec<usize> = (0..bin_types.len()).filter(|&index| !is_useful(index)).collect();
         for set in allowed.iter_mut().chain(&mut shortlists) {
             useless.iter().for_each(|&index| set.remove(index));
         }
-        let market = Market::new(sizes, &shortlists, &items);
-        let mut largest_room = sizes.first().map(|size| size.room.clone()).unwrap_or_default();
-        sizes.iter().for_each(|size| largest_room.combine(&size.room, i64::max));
+        let relaxation = LpRelaxation::new(bin_types, &shortlists, &items);
+        let mut largest_room =
+            bin_types.first().map(|bin_type| bin_type.room.clone()).unwrap_or_default();
+        bin_types.iter().for_each(|bin_type| largest_room.combine(&bin_type.room, i64::max));
         Self {
-            sizes,
+            bin_types,
             allowed,
             shortlists,
             items,
-            traits,
-            market,
+            stats,
+            relaxation,
             headroom,
-            tally_count,
+            counter_count,
             largest_room,
         }
     }
 
     /// Nodes that hold the same items as `start`, at no higher cost.
-    pub fn improve(&self, start: Vec<Load>, budget: &mut Budget) -> Vec<Load> {
-        let stock = stock_of(&start);
+    pub fn improve(&self, start: Vec<Bin>, budget: &mut WorkBudget) -> Vec<Bin> {
+        let item_counts = item_counts_of(&start);
         let mut rng = Rng::with_seed(0);
-        let passes = self.pack_repeatedly(&stock, self.headroom, &mut budget.fraction(0.35));
+        let passes = self.pack_repeatedly(&item_counts, self.headroom, &mut budget.fraction(0.35));
         let mixed = self.pack_by_patterns(
-            &stock,
+            &item_counts,
             passes.as_deref().unwrap_or(&start),
             &mut rng,
             &mut budget.fraction(0.35),
@@ -161,35 +165,35 @@ impl<'a> Packer<'a> {
                 best = candidate;
             }
         }
-        self.polish(best, &stock, &mut rng, &mut budget.fraction(0.3))
+        self.local_search(best, &item_counts, &mut rng, &mut budget.fraction(0.3))
     }
 
     /// Greedy passes, each favouring the items that the one before packed badly.
     fn pack_repeatedly(
         &self,
-        stock: &Stock,
+        item_counts: &ItemCounts,
         headroom: &Headroom,
-        budget: &mut Budget,
-    ) -> Option<Vec<Load>> {
-        let mut recipe = Recipe::new(self.items.len());
-        let pods: u64 = stock.iter().map(|&(_, count)| u64::from(count)).sum();
-        recipe.tries = match budget.left() / 4 / (pods * 12).max(1) {
+        budget: &mut WorkBudget,
+    ) -> Option<Vec<Bin>> {
+        let mut params = GreedyParams::new(self.items.len());
+        let pods: u64 = item_counts.iter().map(|&(_, count)| u64::from(count)).sum();
+        params.tries = match budget.left() / 4 / (pods * 12).max(1) {
             // Even one pass will overspend.
             0 => 2,
             affordable => affordable.clamp(3, 24) as usize,
         };
-        let mut best: Option<Vec<Load>> = None;
+        let mut best: Option<Vec<Bin>> = None;
         for _ in 0..pods.clamp(4, 32) {
             let spent_before = budget.spent();
-            match self.pack_greedily(stock, headroom, &recipe, budget) {
-                Some(loads) => {
-                    self.correct(&mut recipe, stock, &loads, budget);
-                    if best.as_ref().is_none_or(|best| self.beats(&loads, best)) {
-                        best = Some(loads);
+            match self.pack_greedily(item_counts, headroom, &params, budget) {
+                Some(bins) => {
+                    self.correct(&mut params, item_counts, &bins, budget);
+                    if best.as_ref().is_none_or(|best| self.beats(&bins, best)) {
+                        best = Some(bins);
                     }
                 }
                 // Only a pool's limits can make a pass fail.
-                None => recipe.thrift = (recipe.thrift * 4.0).max(0.05),
+                None => params.limit_penalty = (params.limit_penalty * 4.0).max(0.05),
             }
             if budget.left() < (budget.spent() - spent_before) / 2 {
                 break;
@@ -198,17 +202,18 @@ impl<'a> Packer<'a> {
         best
     }
 
-    fn cost(&self, loads: &[Load]) -> f64 {
-        loads.iter().map(|load| self.sizes[load.size].price).sum()
+    fn cost(&self, bins: &[Bin]) -> f64 {
+        bins.iter().map(|bin| self.bin_types[bin.bin_type].price).sum()
     }
 
-    fn beats(&self, loads: &[Load], other: &[Load]) -> bool {
-        let (cost, other_cost) = (self.cost(loads), self.cost(other));
-        is_cheaper(cost, other_cost) || (!is_cheaper(other_cost, cost) && loads.len() < other.len())
+    fn beats(&self, bins: &[Bin], other: &[Bin]) -> bool {
+        let (cost, other_cost) = (self.cost(bins), self.cost(other));
+        is_cheaper(cost, other_cost) || (!is_cheaper(other_cost, cost) && bins.len() < other.len())
     }
 
-    /// The first size in launch order that holds some items, allows them, and can be afforded.
-    fn cheapest_size(
+    /// The first bin type in launch order that holds some items, allows them, and is within its
+    /// pool's limits.
+    fn cheapest_bin_type(
         &self,
         items: impl Iterator<Item = (usize, u32)>,
         headroom: &Headroom,
@@ -225,36 +230,36 @@ impl<'a> Packer<'a> {
             }
         }
         self.allowed[first.allowed].ones().find(|&index| {
-            let size = &self.sizes[index];
-            load.fits_in(&size.room)
+            let bin_type = &self.bin_types[index];
+            load.fits_in(&bin_type.room)
                 && sets.iter().all(|&set| self.allowed[set].contains(index))
-                && size.charge.fits_in(headroom.left(size.pool))
+                && bin_type.limit_usage.fits_in(headroom.left(bin_type.pool))
         })
     }
 }
 
 /// How many copies of an item its own ceilings let onto one node.
 fn most_per_node(item: &Item) -> u32 {
-    let own_limit = |&(tally, ceiling): &(usize, i64)| {
-        item.adds.iter().find(|(added, _)| *added == tally).map(|(_, each)| ceiling / each)
+    let own_limit = |&(counter, ceiling): &(usize, i64)| {
+        item.adds.iter().find(|(added, _)| *added == counter).map(|(_, each)| ceiling / each)
     };
     let least = item.ceilings.iter().filter_map(own_limit).min();
     least.map_or(u32::MAX, |most| most.clamp(1, u32::MAX.into()) as u32)
 }
 
-impl Traits {
-    fn of(item: &Item, per_node: u32, allowed: &FixedBitSet, sizes: &[Size]) -> Self {
-        let mut traits = Self { alone: f64::INFINITY, per_node, needs_last_resort: true };
-        for size in allowed.ones().map(|index| &sizes[index]) {
-            if size.last_resort && !traits.needs_last_resort {
+impl ItemStats {
+    fn of(item: &Item, per_node: u32, allowed: &FixedBitSet, bin_types: &[BinType]) -> Self {
+        let mut stats = Self { cost_alone: f64::INFINITY, per_node, needs_last_resort: true };
+        for bin_type in allowed.ones().map(|index| &bin_types[index]) {
+            if bin_type.last_resort && !stats.needs_last_resort {
                 break;
             }
-            let copies = item.demand.copies_in(size.room.iter().copied(), per_node);
+            let copies = item.demand.copies_in(bin_type.room.iter().copied(), per_node);
             if copies > 0 {
-                traits.alone = traits.alone.min(size.price / f64::from(copies));
-                traits.needs_last_resort = size.last_resort;
+                stats.cost_alone = stats.cost_alone.min(bin_type.price / f64::from(copies));
+                stats.needs_last_resort = bin_type.last_resort;
             }
         }
-        traits
+        stats
     }
 }

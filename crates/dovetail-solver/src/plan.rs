@@ -175,8 +175,8 @@ pub struct Placement {
     pub count: u32,
     /// Where they go.
     pub target: Target,
-    /// Whether these pods must keep their turn, because they have or are counted by a spread or an
-    /// affinity. All others can be bound at any time.
+    /// Whether these pods must be bound in order, because they have or are counted by a spread or
+    /// an affinity. All others can be bound at any time.
     pub ordered: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Making a running fleet cheaper, one move at a time.
+//! Consolidation: making a running fleet cheaper, one move at a time.
 //!
 //! ```
 //! use dovetail_solver::repack::{Candidate, Fleet, Repacker};
@@ -21,33 +21,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod census;
 mod fleet;
-mod forecast;
-mod huddles;
 mod outcome;
-mod series;
-mod trial;
-mod worth;
 
 pub use fleet::{Candidate, Fleet};
 pub use outcome::{Move, Repacking, Stay};
 
-use crate::{Decimal, Solver, model::Listing};
-use forecast::{Filling, Forecast};
-use series::Series;
-use worth::Worth;
-
-/// Up to this many candidates, there is time to compare several moves and several series.
-const SMALL_FLEET: usize = 100;
+use crate::{Decimal, Solver, consolidate::consolidate};
 
 /// Turns fleets into series of moves. The same fleet and settings always give the same series.
 #[derive(Clone, Debug)]
 pub struct Repacker {
-    solver: Solver,
-    min_saving: Decimal,
-    spot_to_spot: bool,
-    first_fit: bool,
+    pub(crate) solver: Solver,
+    pub(crate) min_saving: Decimal,
+    pub(crate) spot_to_spot: bool,
+    pub(crate) first_fit: bool,
 }
 
 impl Default for Repacker {
@@ -96,25 +84,8 @@ impl Repacker {
         self
     }
 
-    /// The moves that replace the nodes that must go, then those that lower its price.
+    /// The moves that replace the nodes that must go, then those that lower the fleet's price.
     pub fn repack(&self, fleet: &Fleet) -> Repacking {
-        let listing = Listing::of(&fleet.problem.pools);
-        let worth = Worth::of(fleet, &listing, &self.solver);
-        let start = Forecast::new(fleet, &listing, &worth, self.min_saving);
-        if fleet.candidates.len() > SMALL_FLEET {
-            return Series::new(self, start, Filling::Tight, false).run().0;
-        }
-        // Filling a node spares its pods an eviction, but whatever room is left on it stays wasted.
-        // Only the end of a series shows which matters more.
-        let run = |filling| Series::new(self, start.clone(), filling, true).run();
-        let mut best = run(Filling::Any);
-        if best.0.moves.iter().any(|one| !one.is_forced) {
-            for other in [Filling::Tight, Filling::Never].map(run) {
-                if other.1 > best.1 {
-                    best = other;
-                }
-            }
-        }
-        best.0
+        consolidate(self, fleet)
     }
 }

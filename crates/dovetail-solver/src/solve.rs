@@ -6,14 +6,13 @@ use fixedbitset::FixedBitSet;
 
 use crate::{
     Decimal, Plan, Problem,
+    balance::{BalanceLimits, Balanced},
     bound::lower_bound,
-    budget::Budget,
-    diagnose,
-    disperse::{Dispersed, Latitude},
-    draft, finish,
-    layout::Layout,
+    budget::WorkBudget,
+    construct, diagnose,
     model::Model,
-    search::{best_layout, offers_with_counted_daemons, stalling_offers},
+    search::{best_solution, offers_with_counted_daemons, stalling_offers},
+    solution::Solution,
 };
 
 /// How much work to spend on lowering the cost. Work is counted, not timed, so plans repeat.
@@ -117,52 +116,58 @@ impl Solver {
 
     /// The best plan found.
     pub fn solve(&self, problem: &Problem) -> Plan {
-        let budget = Budget::new(self.effort.steps(), self.cancel.as_deref());
+        let budget = WorkBudget::new(self.effort.steps(), self.cancel.as_deref());
         let model = Model::new(problem, self, &FixedBitSet::new());
-        let layout = best_layout(&model, &budget);
+        let solution = best_solution(&model, &budget);
 
-        let suspects = [stalling_offers, offers_with_counted_daemons].map(|of| of(&model, &layout));
+        let suspects =
+            [stalling_offers, offers_with_counted_daemons].map(|of| of(&model, &solution));
         for withheld in suspects.iter().filter(|offers| !offers.is_clear()) {
             let narrower = Model::new(problem, self, withheld);
-            let fuller = best_layout(&narrower, &budget);
+            let fuller = best_solution(&narrower, &budget);
             let harms_none =
-                fuller.left.iter().zip(&layout.left).all(|(now, before)| now <= before);
-            if harms_none && fuller.left != layout.left {
+                fuller.unplaced.iter().zip(&solution.unplaced).all(|(now, before)| now <= before);
+            if harms_none && fuller.unplaced != solution.unplaced {
                 // Another plan could buy the offers that were withheld from this one.
-                let bound = lower_bound(&model, &fuller.left, fuller.cost(&narrower), &budget);
-                return self.dispersed_plan(&narrower, fuller, bound, &budget);
+                let bound = lower_bound(&model, &fuller.unplaced, fuller.cost(&narrower), &budget);
+                return self.balanced_plan(&narrower, fuller, bound, &budget);
             }
         }
-        let bound = lower_bound(&model, &layout.left, layout.cost(&model), &budget);
-        self.dispersed_plan(&model, layout, bound, &budget)
+        let bound = lower_bound(&model, &solution.unplaced, solution.cost(&model), &budget);
+        self.balanced_plan(&model, solution, bound, &budget)
     }
 
     /// The baseline that [`solve`](Self::solve) improves on: the largest pods first, each on the
     /// first node that holds it or can grow to, with no regard for owners, or for price until launch.
     pub fn first_fit(&self, problem: &Problem) -> Plan {
         let model = Model::new(problem, self, &FixedBitSet::new());
-        let layout = draft::first_fit(&model);
-        let bound = lower_bound(&model, &layout.left, layout.cost(&model), &Budget::new(0, None));
-        self.plan(&model, &Dispersed::over_zones(&model, layout), bound)
+        let solution = construct::first_fit(&model);
+        let bound = lower_bound(
+            &model,
+            &solution.unplaced,
+            solution.cost(&model),
+            &WorkBudget::new(0, None),
+        );
+        self.plan(&model, &Balanced::over_zones(&model, solution), bound)
     }
 
-    fn dispersed_plan(
+    fn balanced_plan(
         &self,
         model: &Model,
-        layout: Layout,
+        solution: Solution,
         bound: Decimal,
-        budget: &Budget,
+        budget: &WorkBudget,
     ) -> Plan {
-        let latitude = Latitude::nearly_free(model, &layout);
-        self.plan(model, &Dispersed::of(model, layout, &latitude, budget), bound)
+        let limits = BalanceLimits::of_solution(model, &solution);
+        self.plan(model, &Balanced::of(model, solution, &limits, budget), bound)
     }
 
-    fn plan(&self, model: &Model, dispersed: &Dispersed, lower_bound: Decimal) -> Plan {
-        let layout = &dispersed.layout;
+    fn plan(&self, model: &Model, balanced: &Balanced, lower_bound: Decimal) -> Plan {
+        let solution = &balanced.solution;
         Plan {
-            nodes: dispersed.nodes(self.listed_types),
-            placements: finish::placements(model, layout),
-            unplaced: diagnose::unplaced(model, layout),
+            nodes: balanced.nodes(self.listed_types),
+            placements: solution.placements(model),
+            unplaced: diagnose::unplaced(model, solution),
             lower_bound,
         }
     }

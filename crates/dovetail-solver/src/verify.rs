@@ -3,18 +3,18 @@
 //! It shares no logic with the search and favours plainness over speed: it sets up every node,
 //! binds the pods in the plan's order, and asks of each what kube-scheduler's filters would.
 
-mod census;
-mod cluster;
-mod host;
-mod purchase;
+pub(crate) mod cluster;
+pub(crate) mod launch;
+pub(crate) mod node_info;
 #[cfg(test)]
 mod tests;
+mod topology;
 mod violation;
 
 use std::collections::BTreeMap;
 
 use cluster::Cluster;
-use host::Host;
+use node_info::NodeInfo;
 pub use violation::{Filter, Flaw, Violation};
 
 use crate::{Choice, GroupId, Placement, Plan, PlannedNode, Problem, Target};
@@ -36,7 +36,7 @@ pub fn verify(problem: &Problem, plan: &Plan) -> Result<(), Violation> {
     check_references(problem, plan)?;
     check_counts(problem, plan)?;
     replay(problem, plan, &plan.placements, |_, node| node.choice())?;
-    purchase::check(problem, plan)?;
+    launch::check(problem, plan)?;
     replay_variations(problem, plan)?;
     if plan.lower_bound > plan.cost() {
         return Err(Violation::BoundAboveCost { bound: plan.lower_bound, cost: plan.cost() });
@@ -54,7 +54,7 @@ fn check_references(problem: &Problem, plan: &Plan) -> Result<(), Violation> {
     let choice_exists = |choice: &Choice| {
         (problem.pools.get(choice.pool as usize))
             .and_then(|pool| pool.instance_types.get(choice.instance_type as usize))
-            .is_some_and(|kind| (choice.offering as usize) < kind.offerings.len())
+            .is_some_and(|instance_type| (choice.offering as usize) < instance_type.offerings.len())
     };
     let sound = plan.placements.iter().all(|p| group_exists(p.group) && target_exists(p.target))
         && plan.unplaced.iter().all(|unplaced| group_exists(unplaced.group))
@@ -97,7 +97,7 @@ fn replay(
     launch: impl Fn(usize, &PlannedNode) -> Choice,
 ) -> Result<(), Violation> {
     let planned = (plan.nodes.iter().enumerate())
-        .map(|(index, node)| Host::launched(problem, launch(index, node), &node.chosen_labels));
+        .map(|(index, node)| NodeInfo::launched(problem, launch(index, node), &node.chosen_labels));
     let mut cluster = Cluster::new(problem, planned);
     order.iter().try_for_each(|&Placement { group, count, target, .. }| {
         (cluster.schedule(group, count, target)).map_err(|filter| Violation::Refused {
@@ -108,8 +108,8 @@ fn replay(
     })
 }
 
-/// A plan also promises that any listed choice may be launched, and that pods with no turn to keep
-/// may be bound at any time. Only rules between pods can tell the difference.
+/// A plan also promises that any listed choice may be launched, and that unordered pods may be
+/// bound at any time. Only rules between pods can tell the difference.
 fn replay_variations(problem: &Problem, plan: &Plan) -> Result<(), Violation> {
     let residents = problem.nodes.iter().flat_map(|node| &node.residents);
     let pods = problem.groups.iter().chain(residents).map(|group| &group.pod);

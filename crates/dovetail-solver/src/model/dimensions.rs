@@ -57,7 +57,7 @@ impl<'p> Dimensions<'p> {
         let is_limited = |driver: &&str| {
             let mut types = problem.pools.iter().flat_map(|pool| pool.instance_types.iter());
             problem.nodes.iter().any(|node| node.attach_limits.contains_key(*driver))
-                || types.any(|kind| kind.attach_limits.contains_key(*driver))
+                || types.any(|instance_type| instance_type.attach_limits.contains_key(*driver))
         };
         let drivers: Vec<&str> = used.into_iter().filter(is_limited).collect();
 

@@ -1,9 +1,10 @@
-//! Sizes that leave a launch somewhere to fall: for `minValues`, and for spot capacity.
+//! Bin types that leave a launch other instance types to fall back on: for `minValues`, and for
+//! spot capacity.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{Bodies, Places, Size, frontier};
+use super::{BinType, NetAllocatables, Places, pareto_front};
 use crate::{MinValuesPolicy, Pool, amounts::Amounts};
 
 /// A spot node should fit this many types...
@@ -15,7 +16,7 @@ const SPOT_PRICE_SPAN: f64 = 1.25;
 pub(crate) struct MinValues<'p>(Vec<(&'p str, usize)>);
 
 /// The values seen so far among some offers.
-pub(crate) struct Variety<'a> {
+pub(crate) struct DistinctValues<'a> {
     wanted: &'a [(&'a str, usize)],
     seen: Vec<FxHashSet<&'a str>>,
 }
@@ -31,54 +32,56 @@ impl<'p> MinValues<'p> {
         self.0.is_empty()
     }
 
-    pub fn variety(&self) -> Variety<'_> {
-        Variety { wanted: &self.0, seen: vec![FxHashSet::default(); self.0.len()] }
+    pub fn distinct_values(&self) -> DistinctValues<'_> {
+        DistinctValues { wanted: &self.0, seen: vec![FxHashSet::default(); self.0.len()] }
     }
 
-    /// Sizes among `offers` whose members have the values wanted.
-    pub(super) fn sizes(
+    /// Bin types among `offers` whose members have the values wanted.
+    pub(super) fn bin_types(
         &self,
         offers: &[usize],
         demands: &[&Amounts],
         policy: MinValuesPolicy,
         places: &Places,
-        bodies: &Bodies,
-    ) -> Vec<Size> {
+        allocatables: &NetAllocatables,
+    ) -> Vec<BinType> {
         let holding = |load: &Amounts| {
-            let mut holders = offers.iter().copied().filter(|&o| load.fits_in(&bodies.at(o).room));
+            let mut holders =
+                offers.iter().copied().filter(|&o| load.fits_in(&allocatables.at(o).room));
             let first = holders.next()?;
-            let (mut size, mut variety) = (Size::of(first, places, bodies), self.variety());
-            variety.add(first, places);
+            let (mut bin_type, mut distinct_values) =
+                (BinType::of(first, places, allocatables), self.distinct_values());
+            distinct_values.add(first, places);
             for offer in holders {
-                if variety.is_met() {
+                if distinct_values.is_met() {
                     break;
                 }
-                if variety.add(offer, places) {
-                    size.admit(offer, bodies);
+                if distinct_values.add(offer, places) {
+                    bin_type.admit(offer, allocatables);
                 }
             }
-            Some((size, variety.is_met()))
+            Some((bin_type, distinct_values.is_met()))
         };
         let rooms: IndexSet<&Amounts, FxBuildHasher> =
-            offers.iter().map(|&offer| &bodies.at(offer).room).collect();
+            offers.iter().map(|&offer| &allocatables.at(offer).room).collect();
         let varied = rooms.into_iter().filter_map(holding).filter(|(_, is_met)| *is_met);
-        let mut sizes: Vec<Size> = varied.map(|(size, _)| size).collect();
-        sizes.sort_by_key(|size| size.members[0]);
-        let mut sizes = frontier(sizes);
+        let mut bin_types: Vec<BinType> = varied.map(|(bin_type, _)| bin_type).collect();
+        bin_types.sort_by_key(|bin_type| bin_type.members[0]);
+        let mut bin_types = pareto_front(bin_types);
 
         for demand in demands {
-            if !sizes.iter().any(|size| demand.fits_in(&size.room))
-                && let Some((size, is_met)) = holding(demand)
+            if !bin_types.iter().any(|bin_type| demand.fits_in(&bin_type.room))
+                && let Some((bin_type, is_met)) = holding(demand)
                 && (is_met || policy == MinValuesPolicy::BestEffort)
             {
-                sizes.push(size);
+                bin_types.push(bin_type);
             }
         }
-        sizes
+        bin_types
     }
 }
 
-impl<'a> Variety<'a> {
+impl<'a> DistinctValues<'a> {
     /// Counts an offer, and says whether it brings a value that was still lacking.
     pub fn add(&mut self, offer: usize, places: &'a Places) -> bool {
         let mut helps = false;
@@ -101,48 +104,60 @@ impl<'a> Variety<'a> {
     }
 }
 
-/// Shrinks a site's spot sizes until enough types of about their price hold them. A size that
-/// cannot be diversified stays only for pods that no other holds.
-pub(super) fn spot_sizes<'a>(
-    plain: Vec<Size>,
-    site: &[usize],
+/// Shrinks the spot bin types of some interchangeable offers until enough instance types of about
+/// their price hold them. One that cannot be diversified stays only for pods that no other holds.
+pub(super) fn spot_bin_types<'a>(
+    plain: Vec<BinType>,
+    subset: &[usize],
     demands: impl Iterator<Item = &'a Amounts>,
     places: &Places,
-    bodies: &Bodies,
-) -> Vec<Size> {
-    let mut sizes: Vec<Size> =
-        plain.iter().filter_map(|size| diversified(size, site, places, bodies)).collect();
-    let uncovered: Vec<&Amounts> =
-        demands.filter(|demand| !sizes.iter().any(|size| demand.fits_in(&size.room))).collect();
-    sizes.extend(plain.into_iter().filter(|size| uncovered.iter().any(|d| d.fits_in(&size.room))));
-    sizes
+    allocatables: &NetAllocatables,
+) -> Vec<BinType> {
+    let mut bin_types: Vec<BinType> = plain
+        .iter()
+        .filter_map(|bin_type| diversified(bin_type, subset, places, allocatables))
+        .collect();
+    let uncovered: Vec<&Amounts> = demands
+        .filter(|demand| !bin_types.iter().any(|bin_type| demand.fits_in(&bin_type.room)))
+        .collect();
+    bin_types.extend(
+        plain.into_iter().filter(|bin_type| uncovered.iter().any(|d| d.fits_in(&bin_type.room))),
+    );
+    bin_types
 }
 
-fn diversified(size: &Size, site: &[usize], places: &Places, bodies: &Bodies) -> Option<Size> {
-    let shortfall = |offer: usize| size.room.share_of(&bodies.at(offer).room).max(1.0);
+fn diversified(
+    bin_type: &BinType,
+    subset: &[usize],
+    places: &Places,
+    allocatables: &NetAllocatables,
+) -> Option<BinType> {
+    let shortfall = |offer: usize| bin_type.room.share_of(&allocatables.at(offer).room).max(1.0);
     let is_near = |&&offer: &&usize| {
         let offer = &places.offers[offer];
-        offer.kind.last_resort == size.last_resort && offer.price <= size.price * SPOT_PRICE_SPAN
+        offer.instance_type.last_resort == bin_type.last_resort
+            && offer.price <= bin_type.price * SPOT_PRICE_SPAN
     };
-    let from = site.partition_point(|&offer| offer <= size.members[0]);
-    let kind = |offer: usize| places.offers[offer].choice.instance_type;
-    let mut shrunk = size.clone();
+    let from = subset.partition_point(|&offer| offer <= bin_type.members[0]);
+    let instance_type = |offer: usize| places.offers[offer].choice.instance_type;
+    let mut shrunk = bin_type.clone();
     let mut has_enough_with = |offer: usize| {
-        if shrunk.members.iter().all(|&member| kind(member) != kind(offer)) {
-            shrunk.admit(offer, bodies);
+        if shrunk.members.iter().all(|&member| instance_type(member) != instance_type(offer)) {
+            shrunk.admit(offer, allocatables);
         }
         shrunk.members.len() == SPOT_TYPES
     };
     // Those that cost no room come first, and then those that cost the least.
-    let near = || site[from..].iter().take_while(is_near).copied();
-    let mut roomy = near().filter(|&offer| size.room.fits_in(&bodies.at(offer).room));
+    let near = || subset[from..].iter().take_while(is_near).copied();
+    let mut roomy = near().filter(|&offer| bin_type.room.fits_in(&allocatables.at(offer).room));
     if !roomy.any(&mut has_enough_with) {
         let mut near: Vec<(f64, usize)> = near().map(|offer| (shortfall(offer), offer)).collect();
         near.sort_by(|a, b| a.0.total_cmp(&b.0));
         near.into_iter().find(|&(_, offer)| has_enough_with(offer))?;
     }
     // If a cheaper type holds the shrunk load, the span is measured from that type's price.
-    let cheapest = site.iter().find(|&&offer| shrunk.room.fits_in(&bodies.at(offer).room))?;
+    let cheapest =
+        subset.iter().find(|&&offer| shrunk.room.fits_in(&allocatables.at(offer).room))?;
     let ceiling = places.offers[*cheapest].price * SPOT_PRICE_SPAN;
     let within_span = shrunk.members.iter().all(|&offer| places.offers[offer].price <= ceiling);
     within_span.then_some(shrunk)

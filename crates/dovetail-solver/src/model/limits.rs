@@ -4,13 +4,20 @@ use super::dimensions::{rounded_down, rounded_up};
 use crate::{InstanceType, Pool, Problem, Quantity, amounts::Amounts, problem::NODE_COUNT};
 
 /// How much of a limited resource one node of a type takes.
-pub(crate) fn limited_amount(kind: &InstanceType, resource: &str) -> Quantity {
-    if resource == NODE_COUNT { Quantity::from_units(1) } else { kind.capacity.get(resource) }
+pub(crate) fn limited_amount(instance_type: &InstanceType, resource: &str) -> Quantity {
+    if resource == NODE_COUNT {
+        Quantity::from_units(1)
+    } else {
+        instance_type.capacity.get(resource)
+    }
 }
 
 /// What one node of a type takes from each of its pool's limits.
-pub(super) fn charge(pool: &Pool, kind: &InstanceType) -> Amounts {
-    pool.limits.iter().map(|(name, _)| rounded_up(name, limited_amount(kind, name))).collect()
+pub(super) fn limit_usage(pool: &Pool, instance_type: &InstanceType) -> Amounts {
+    pool.limits
+        .iter()
+        .map(|(name, _)| rounded_up(name, limited_amount(instance_type, name)))
+        .collect()
 }
 
 /// What is left of each limit of each pool.
@@ -31,12 +38,12 @@ impl Headroom {
     }
 
     /// How many more nodes with this charge the pool can afford, up to `most`.
-    pub fn affords(&self, pool: usize, charge: &Amounts, most: u32) -> u32 {
-        charge.copies_in(self.0[pool].iter().copied(), most)
+    pub fn affords(&self, pool: usize, limit_usage: &Amounts, most: u32) -> u32 {
+        limit_usage.copies_in(self.0[pool].iter().copied(), most)
     }
 
     /// Takes the charge of some nodes, or gives it back if `nodes` is negative.
-    pub fn take(&mut self, pool: usize, charge: &Amounts, nodes: i64) {
-        self.0[pool].add(charge, -nodes);
+    pub fn take(&mut self, pool: usize, limit_usage: &Amounts, nodes: i64) {
+        self.0[pool].add(limit_usage, -nodes);
     }
 }

@@ -27,8 +27,8 @@ pub(super) fn variants(open: &[&Requirement], problem: &Problem) -> Vec<Labels> 
     let mut topology_keys: BTreeSet<&str> = pods().flat_map(topology_keys_of).collect();
     // The anti-affinity of any other pod binds pending ones too.
     let residents = problem.nodes.iter().flat_map(|node| &node.residents).map(|group| &group.pod);
-    let repulsions = residents.chain(&problem.daemons).flat_map(|pod| &pod.anti_affinities);
-    topology_keys.extend(repulsions.map(|term| term.key.as_str()));
+    let anti_affinities = residents.chain(&problem.daemons).flat_map(|pod| &pod.anti_affinities);
+    topology_keys.extend(anti_affinities.map(|term| term.key.as_str()));
     let keys: Vec<OpenKey> = open
         .iter()
         .map(|required| open_key(required, &selectors, topology_keys.contains(required.key())))
@@ -69,11 +69,11 @@ fn open_key<'a>(
     }
     values.extend(required.allows(None).then_some(None));
 
-    // Unless they are topology domains, values that please the same pods are interchangeable.
+    // Unless they are topology domains, values that satisfy the same pods are interchangeable.
     let mut seen = BTreeSet::new();
     values.retain(|value| {
-        let pleased: Vec<bool> = wanted.iter().map(|w| w.allows(value.as_deref())).collect();
-        is_topology || seen.insert(pleased)
+        let satisfied: Vec<bool> = wanted.iter().map(|w| w.allows(value.as_deref())).collect();
+        is_topology || seen.insert(satisfied)
     });
     OpenKey { key: required.key(), values: values.into_iter().collect(), is_topology }
 }

@@ -1,8 +1,8 @@
 //! Everywhere a pod could go, in one numbering: first the offers, then the existing nodes.
 
 use super::{
-    Listing,
-    listing::{Listed, label},
+    PoolOfferings,
+    offerings::{PoolOffering, label},
     open_labels,
 };
 use crate::{Choice, HOSTNAME, InstanceType, Labels, Offering, Problem, Requirement, Taint};
@@ -14,7 +14,7 @@ const UNKNOWN_HOSTNAME: &str = "(new node)";
 #[derive(Clone, Copy)]
 pub(crate) struct Offer<'p> {
     pub choice: Choice,
-    pub kind: &'p InstanceType,
+    pub instance_type: &'p InstanceType,
     pub offering: &'p Offering,
     /// An index into [`Places::variants`]. No two pools share one.
     pub variant: usize,
@@ -41,16 +41,23 @@ pub(crate) struct Places<'p> {
 
 impl<'p> Places<'p> {
     /// The listing must be that of the problem's pools, whatever their limits and usage.
-    pub fn of(problem: &'p Problem, listing: &Listing<'p>) -> Self {
+    pub fn of(problem: &'p Problem, offerings: &PoolOfferings<'p>) -> Self {
         let (mut variants, mut variants_of_pool) = (Vec::new(), Vec::new());
-        for open in &listing.open {
+        for open in &offerings.open {
             let first = variants.len();
             variants.extend(open_labels::variants(open, problem));
             variants_of_pool.push(first..variants.len());
         }
-        let mut offers = Vec::with_capacity(listing.offers.len());
-        for &Listed { choice, kind, offering, price } in &listing.offers {
-            let offer = |variant| Offer { choice, kind, offering, variant, price, last_of_type: 0 };
+        let mut offers = Vec::with_capacity(offerings.offers.len());
+        for &PoolOffering { choice, instance_type, offering, price } in &offerings.offers {
+            let offer = |variant| Offer {
+                choice,
+                instance_type,
+                offering,
+                variant,
+                price,
+                last_of_type: 0,
+            };
             offers.extend(variants_of_pool[choice.pool as usize].clone().map(offer));
         }
         let mut last: Vec<_> =
@@ -59,7 +66,7 @@ impl<'p> Places<'p> {
             let of_type = &mut last[offer.pool()][offer.choice.instance_type as usize];
             offer.last_of_type = *of_type.get_or_insert(index);
         }
-        Self { problem, offers, variants, narrowest: listing.narrowest.clone() }
+        Self { problem, offers, variants, narrowest: offerings.narrowest.clone() }
     }
 
     pub fn len(&self) -> usize {
@@ -75,7 +82,12 @@ impl<'p> Places<'p> {
             Some(_) if key == HOSTNAME => Some(UNKNOWN_HOSTNAME),
             Some(offer) => {
                 self.variants[offer.variant].get(key).map(String::as_str).or_else(|| {
-                    label(&self.problem.pools[offer.pool()], offer.kind, offer.offering, key)
+                    label(
+                        &self.problem.pools[offer.pool()],
+                        offer.instance_type,
+                        offer.offering,
+                        key,
+                    )
                 })
             }
             None => {

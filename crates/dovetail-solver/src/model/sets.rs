@@ -21,26 +21,26 @@ impl SetId {
 }
 
 /// One label's value at every place.
-pub(crate) struct Column {
+pub(crate) struct LabelColumn {
     pub values: Vec<String>,
     /// For each place, an index into `values`.
     pub at: Vec<Option<u32>>,
 }
 
-pub(crate) struct Sets<'p> {
+pub(crate) struct PlaceSets<'p> {
     pub everywhere: SetId,
     pub offers: SetId,
     pub nodes: SetId,
     place_count: usize,
     interned: IndexSet<FixedBitSet, FxBuildHasher>,
     intersections: FxHashMap<(SetId, SetId), SetId>,
-    columns: FxHashMap<&'p str, Rc<Column>>,
+    columns: FxHashMap<&'p str, Rc<LabelColumn>>,
     meeting: FxHashMap<&'p Requirement, SetId>,
     tolerating: FxHashMap<(&'p [Toleration], bool), SetId>,
     labelled: FxHashMap<&'p str, SetId>,
 }
 
-impl<'p> Sets<'p> {
+impl<'p> PlaceSets<'p> {
     pub fn new(places: &Places) -> Self {
         let mut sets = Self {
             everywhere: SetId::NOWHERE,
@@ -104,12 +104,12 @@ impl<'p> Sets<'p> {
         self.intern(set)
     }
 
-    pub fn column(&mut self, places: &Places, key: &'p str) -> Rc<Column> {
+    pub fn column(&mut self, places: &Places, key: &'p str) -> Rc<LabelColumn> {
         let build = || {
             let mut values = IndexSet::with_hasher(FxBuildHasher);
             let number = |place| Some(values.insert_full(places.label(place, key)?).0 as u32);
             let at = (0..places.len()).map(number).collect();
-            Rc::new(Column { values: values.into_iter().map(str::to_owned).collect(), at })
+            Rc::new(LabelColumn { values: values.into_iter().map(str::to_owned).collect(), at })
         };
         Rc::clone(self.columns.entry(key).or_insert_with(build))
     }
@@ -163,18 +163,23 @@ impl<'p> Sets<'p> {
         self.and(selected, terms)
     }
 
-    /// The places whose taints do not forbid a pod or, if it is `picky`, even discourage it.
-    pub fn tolerated_by(&mut self, places: &Places, pod: &'p Pod, picky: bool) -> SetId {
+    /// The places whose taints a pod tolerates, with or without those of effect `PreferNoSchedule`.
+    pub fn tolerated_by(
+        &mut self,
+        places: &Places,
+        pod: &'p Pod,
+        heeds_prefer_no_schedule: bool,
+    ) -> SetId {
         let tolerations = pod.tolerations.as_slice();
-        if let Some(&known) = self.tolerating.get(&(tolerations, picky)) {
+        if let Some(&known) = self.tolerating.get(&(tolerations, heeds_prefer_no_schedule)) {
             return known;
         }
-        let repels = |taint: &Taint| match picky {
+        let repels = |taint: &Taint| match heeds_prefer_no_schedule {
             true => !taint.is_tolerated_by(tolerations),
             false => taint.forbids(tolerations),
         };
         let set = self.of((0..places.len()).filter(|&at| !places.taints(at).iter().any(repels)));
-        self.tolerating.insert((tolerations, picky), set);
+        self.tolerating.insert((tolerations, heeds_prefer_no_schedule), set);
         set
     }
 
@@ -186,7 +191,7 @@ impl<'p> Sets<'p> {
     }
 }
 
-impl Index<SetId> for Sets<'_> {
+impl Index<SetId> for PlaceSets<'_> {
     type Output = FixedBitSet;
 
     fn index(&self, id: SetId) -> &FixedBitSet {

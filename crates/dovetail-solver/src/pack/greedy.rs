@@ -1,4 +1,4 @@
-//! One node at a time: seed it with the most valuable item left, try a few sizes, and keep the
+//! One bin at a time: seed it with the most valuable item left, try a few bin types, and keep the
 //! fill that gives the most value for its price.
 
 use std::cmp::Reverse;
@@ -6,266 +6,282 @@ use std::cmp::Reverse;
 use fixedbitset::FixedBitSet;
 
 use super::{
-    Load, Packer, Prices, Stock, merged,
-    shelf::{Fill, Shelf},
+    Bin, Duals, ItemCounts, Packer,
+    item_index::{Fill, ItemIndex},
+    merged,
 };
 use crate::{
-    budget::Budget,
-    model::{Headroom, Size},
+    budget::WorkBudget,
+    model::{BinType, Headroom},
 };
 
-/// Resources are priced afresh whenever the value left has shrunk to this fraction.
-const REPRICE_AT: f64 = 0.7;
+/// The relaxation is solved again whenever the value left has shrunk to this fraction.
+const UPDATE_DUALS_AT: f64 = 0.7;
 
 /// With at most this many nodes' worth left, one node for it all is worth a look.
-const ENDGAME_NODES: f64 = 1.5;
+const EARLY_FINISH_NODES: f64 = 1.5;
 
 /// How much of what an item overpaid in one pass is added to its value in the next.
 const CORRECTION_RATE: f64 = 0.5;
 
-/// How one pass values items and searches sizes.
+/// How one pass values items and searches bin types.
 #[derive(Clone)]
-pub(super) struct Recipe {
-    /// How much of an item's value is its cost alone, rather than its resources' worth.
+pub(super) struct GreedyParams {
+    /// How much of an item's value is its cost alone, rather than its dual value.
     pub blend: f64,
-    /// How strongly large items are preferred; see [`Shelf::new`].
-    pub favour: f64,
-    /// How many sizes to try for each node.
+    /// How strongly large items are preferred; see [`ItemIndex::new`].
+    pub size_bias: f64,
+    /// How many bin types to try for each node.
     pub tries: usize,
-    /// The surcharge for using up a pool's limits, as a multiple of the value to pack.
-    pub thrift: f64,
+    /// The penalty for using up a pool's limits, as a multiple of the value to pack.
+    pub limit_penalty: f64,
     /// A factor on each item's value.
     pub boosts: Vec<f64>,
 }
 
-impl Recipe {
+impl GreedyParams {
     pub fn new(items: usize) -> Self {
-        Self { blend: 0.2, favour: 0.1, tries: 4, thrift: 0.0, boosts: vec![1.0; items] }
+        Self { blend: 0.2, size_bias: 0.1, tries: 4, limit_penalty: 0.0, boosts: vec![1.0; items] }
     }
 }
 
-struct Pass<'a> {
+struct GreedyPass<'a> {
     packer: &'a Packer<'a>,
-    recipe: &'a Recipe,
+    params: &'a GreedyParams,
     headroom: Headroom,
-    loads: Vec<Load>,
+    bins: Vec<Bin>,
     cost: f64,
     fill: Fill,
-    /// For each size, how much of its promise its recent fills kept.
-    record: Vec<f64>,
-    /// The cheapest way found to end early: how many loads to keep, the last node, and the cost.
-    shortcut: Option<(usize, Load, f64)>,
+    /// For each bin type, the share of its potential value that its recent fills reached.
+    efficiency: Vec<f64>,
+    /// The cheapest way found to end early: how many bins to keep, the last node, and the cost.
+    early_finish: Option<(usize, Bin, f64)>,
 }
 
 /// A way to fill the next node.
-struct Bid {
-    size: usize,
-    /// Entries of the shelf, with their counts.
+struct ScoredFill {
+    bin_type: usize,
+    /// Entries of the index, with their counts.
     taken: Vec<(usize, u32)>,
     value: f64,
     rate: f64,
 }
 
 impl Packer<'_> {
-    /// Nodes that hold the stock, unless the pools' limits run out first.
+    /// Bins that hold the items, unless the pools' limits run out first.
     pub(super) fn pack_greedily(
         &self,
-        stock: &Stock,
+        item_counts: &ItemCounts,
         headroom: &Headroom,
-        recipe: &Recipe,
-        budget: &mut Budget,
-    ) -> Option<Vec<Load>> {
-        let mut pass = Pass {
+        params: &GreedyParams,
+        budget: &mut WorkBudget,
+    ) -> Option<Vec<Bin>> {
+        let mut pass = GreedyPass {
             packer: self,
-            recipe,
+            params,
             headroom: headroom.clone(),
-            loads: Vec::new(),
+            bins: Vec::new(),
             cost: 0.0,
             fill: Fill::new(self),
-            record: vec![1.0; self.sizes.len()],
-            shortcut: None,
+            efficiency: vec![1.0; self.bin_types.len()],
+            early_finish: None,
         };
-        let mut stock = Some(stock.clone());
-        while let Some(left) = stock.as_ref().filter(|left| !left.is_empty()) {
-            stock = pass.pack_some(left, budget);
+        let mut item_counts = Some(item_counts.clone());
+        while let Some(left) = item_counts.as_ref().filter(|left| !left.is_empty()) {
+            item_counts = pass.pack_some(left, budget);
         }
-        match pass.shortcut {
-            Some((keep, last, cost)) if stock.is_none() || cost <= pass.cost => {
-                pass.loads.truncate(keep);
-                pass.loads.push(last);
-                Some(pass.loads)
+        match pass.early_finish {
+            Some((keep, last, cost)) if item_counts.is_none() || cost <= pass.cost => {
+                pass.bins.truncate(keep);
+                pass.bins.push(last);
+                Some(pass.bins)
             }
-            _ => stock.map(|_| pass.loads),
+            _ => item_counts.map(|_| pass.bins),
         }
     }
 
-    fn value(&self, prices: &Prices, recipe: &Recipe, item: usize) -> f64 {
-        let worth = self.market.item_worth(prices, &self.items, item);
-        let blended = worth * (1.0 - recipe.blend) + self.traits[item].alone * recipe.blend;
+    fn value(&self, duals: &Duals, params: &GreedyParams, item: usize) -> f64 {
+        let dual_value = self.relaxation.item_value(duals, &self.items, item);
+        let blended =
+            dual_value * (1.0 - params.blend) + self.stats[item].cost_alone * params.blend;
         // Even on free nodes, fuller is better.
-        blended.max(1e-30) * recipe.boosts[item]
+        blended.max(1e-30) * params.boosts[item]
     }
 
-    /// Raises the value of items that ended up on poor nodes, so that the next pass sees to them
-    /// while there is still a choice of company.
+    /// Sequential value correction: raises the value of items that ended up in wasteful bins, so
+    /// that the next pass packs them while there are still others to combine them with.
     pub(super) fn correct(
         &self,
-        recipe: &mut Recipe,
-        stock: &Stock,
-        loads: &[Load],
-        budget: &mut Budget,
+        params: &mut GreedyParams,
+        item_counts: &ItemCounts,
+        bins: &[Bin],
+        budget: &mut WorkBudget,
     ) {
-        let prices = self.market.clear(&self.items, stock, budget);
-        let value = |load: &Load| -> f64 {
-            load.items
-                .iter()
-                .map(|&(item, n)| self.value(&prices, recipe, item) * f64::from(n))
-                .sum()
+        let duals = self.relaxation.solve(&self.items, item_counts, budget);
+        let value = |bin: &Bin| -> f64 {
+            bin.items.iter().map(|&(item, n)| self.value(&duals, params, item) * f64::from(n)).sum()
         };
-        let values: Vec<f64> = loads.iter().map(value).collect();
-        let usual = self.cost(loads) / values.iter().sum::<f64>();
+        let values: Vec<f64> = bins.iter().map(value).collect();
+        let usual = self.cost(bins) / values.iter().sum::<f64>();
         let mut overpaid = vec![0.0; self.items.len()];
-        for (load, value) in loads.iter().zip(values) {
-            let excess = (self.sizes[load.size].price / value / usual).clamp(0.5, 2.0) - 1.0;
-            load.items
-                .iter()
-                .for_each(|&(item, count)| overpaid[item] += excess * f64::from(count));
+        for (bin, value) in bins.iter().zip(values) {
+            let excess = (self.bin_types[bin.bin_type].price / value / usual).clamp(0.5, 2.0) - 1.0;
+            bin.items.iter().for_each(|&(item, count)| overpaid[item] += excess * f64::from(count));
         }
 
-        for &(item, count) in stock.iter().filter(|_| usual > 0.0) {
-            recipe.boosts[item] *= 1.0 + CORRECTION_RATE * overpaid[item] / f64::from(count);
+        for &(item, count) in item_counts.iter().filter(|_| usual > 0.0) {
+            params.boosts[item] *= 1.0 + CORRECTION_RATE * overpaid[item] / f64::from(count);
         }
     }
 }
 
-impl Pass<'_> {
-    /// Packs at one set of prices, and returns what is left when they have gone stale.
-    fn pack_some(&mut self, stock: &Stock, budget: &mut Budget) -> Option<Stock> {
-        let Packer { market, items, sizes, traits, .. } = self.packer;
-        let prices = market.clear(items, stock, budget);
-        let value = |item| self.packer.value(&prices, self.recipe, item);
-        let mut shelf = Shelf::new(self.packer, stock, value, self.recipe.favour, budget);
+impl GreedyPass<'_> {
+    /// Packs at one set of duals, and returns what is left when they have gone stale.
+    fn pack_some(
+        &mut self,
+        item_counts: &ItemCounts,
+        budget: &mut WorkBudget,
+    ) -> Option<ItemCounts> {
+        let Packer { relaxation, items, bin_types, stats, .. } = self.packer;
+        let duals = relaxation.solve(items, item_counts, budget);
+        let value = |item| self.packer.value(&duals, self.params, item);
+        let mut item_index =
+            ItemIndex::new(self.packer, item_counts, value, self.params.size_bias, budget);
         let total: f64 =
-            shelf.entries.iter().map(|entry| entry.value * f64::from(entry.left)).sum();
-        let liquid: f64 =
-            stock.iter().map(|&(i, n)| market.item_worth(&prices, items, i) * f64::from(n)).sum();
-        let scale = if liquid > 0.0 { total / liquid } else { 1.0 };
-        let worth = |size| (market.size_worth(&prices, size) * scale).max(1e-30);
-        let largest = market.usable.iter().map(|&size| worth(size)).fold(0.0, f64::max);
-        let (surcharge, headroom) = (self.recipe.thrift * total, self.headroom.clone());
-        let cost = |size: usize| {
-            let Size { price, charge, pool, .. } = &sizes[size];
-            let strain = if surcharge > 0.0 { charge.share_of(headroom.left(*pool)) } else { 0.0 };
-            (price + surcharge * strain).max(1e-20)
+            item_index.entries.iter().map(|entry| entry.value * f64::from(entry.left)).sum();
+        let relaxed: f64 = item_counts
+            .iter()
+            .map(|&(i, n)| relaxation.item_value(&duals, items, i) * f64::from(n))
+            .sum();
+        let scale = if relaxed > 0.0 { total / relaxed } else { 1.0 };
+        let dual_value =
+            |bin_type| (relaxation.bin_type_value(&duals, bin_type) * scale).max(1e-30);
+        let largest =
+            relaxation.usable.iter().map(|&bin_type| dual_value(bin_type)).fold(0.0, f64::max);
+        let (penalty, headroom) = (self.params.limit_penalty * total, self.headroom.clone());
+        let cost = |bin_type: usize| {
+            let BinType { price, limit_usage, pool, .. } = &bin_types[bin_type];
+            let limit_share =
+                if penalty > 0.0 { limit_usage.share_of(headroom.left(*pool)) } else { 0.0 };
+            (price + penalty * limit_share).max(1e-20)
         };
-        budget.spend(market.usable.len());
+        budget.spend(relaxation.usable.len());
 
-        let mut seeds: Vec<usize> = (0..shelf.entries.len()).collect();
+        let mut seeds: Vec<usize> = (0..item_index.entries.len()).collect();
         seeds.sort_by_key(|&seed| {
-            let entry = &shelf.entries[seed];
-            Reverse((traits[entry.item].needs_last_resort, entry.value.to_bits()))
+            let entry = &item_index.entries[seed];
+            Reverse((stats[entry.item].needs_last_resort, entry.value.to_bits()))
         });
         let mut remaining = total;
         for seed in seeds {
-            while shelf.entries[seed].left > 0 && remaining >= total * REPRICE_AT {
-                if remaining <= largest * ENDGAME_NODES {
-                    self.consider_shortcut(shelf.stock(), budget);
+            while item_index.entries[seed].left > 0 && remaining >= total * UPDATE_DUALS_AT {
+                if remaining <= largest * EARLY_FINISH_NODES {
+                    self.consider_early_finish(item_index.item_counts(), budget);
                 }
-                let promise = |size: usize| worth(size).min(remaining) / cost(size);
-                let bid = self.best_bid(&mut shelf, seed, promise, cost, budget)?;
-                let before_repricing = (remaining - total * REPRICE_AT) / bid.value;
-                let repeats = self.buy(&mut shelf, &bid, before_repricing.ceil().max(1.0) as u32);
-                remaining -= bid.value * f64::from(repeats);
+                let potential =
+                    |bin_type: usize| dual_value(bin_type).min(remaining) / cost(bin_type);
+                let scored = self.best_fill(&mut item_index, seed, potential, cost, budget)?;
+                let before_update = (remaining - total * UPDATE_DUALS_AT) / scored.value;
+                let repeats =
+                    self.buy(&mut item_index, &scored, before_update.ceil().max(1.0) as u32);
+                remaining -= scored.value * f64::from(repeats);
             }
         }
-        Some(shelf.stock())
+        Some(item_index.item_counts())
     }
 
     /// The best of a few fills around a seed.
-    fn best_bid(
+    fn best_fill(
         &mut self,
-        shelf: &mut Shelf,
+        item_index: &mut ItemIndex,
         seed: usize,
-        promise: impl Fn(usize) -> f64,
+        potential: impl Fn(usize) -> f64,
         cost: impl Fn(usize) -> f64,
-        budget: &mut Budget,
-    ) -> Option<Bid> {
+        budget: &mut WorkBudget,
+    ) -> Option<ScoredFill> {
         let packer = self.packer;
-        let (item, traits) =
-            (&packer.items[shelf.entries[seed].item], &packer.traits[shelf.entries[seed].item]);
+        let (item, stats) = (
+            &packer.items[item_index.entries[seed].item],
+            &packer.stats[item_index.entries[seed].item],
+        );
         let is_suitable = |&index: &usize| {
-            let size = &packer.sizes[index];
-            item.demand.fits_in(&size.room)
-                && size.charge.fits_in(self.headroom.left(size.pool))
-                && (traits.needs_last_resort || !size.last_resort)
+            let bin_type = &packer.bin_types[index];
+            item.demand.fits_in(&bin_type.room)
+                && bin_type.limit_usage.fits_in(self.headroom.left(bin_type.pool))
+                && (stats.needs_last_resort || !bin_type.last_resort)
         };
-        let rank = |sizes: &FixedBitSet| -> Vec<(f64, usize)> {
-            let suitable = sizes.ones().filter(is_suitable);
-            suitable.map(|size| (promise(size) * self.record[size], size)).collect()
+        let rank = |bin_types: &FixedBitSet| -> Vec<(f64, usize)> {
+            let suitable = bin_types.ones().filter(is_suitable);
+            suitable
+                .map(|bin_type| (potential(bin_type) * self.efficiency[bin_type], bin_type))
+                .collect()
         };
         let mut ranked = rank(&packer.shortlists[item.allowed]);
         if ranked.is_empty() {
-            // Near a pool's limit, only a size that was passed over may be affordable.
+            // Near a pool's limit, only a bin type that was passed over may be affordable.
             ranked = rank(&packer.allowed[item.allowed]);
         }
-        budget.spend(packer.market.usable.len());
-        if ranked.len() > self.recipe.tries {
-            ranked.select_nth_unstable_by(self.recipe.tries, |a, b| {
+        budget.spend(packer.relaxation.usable.len());
+        if ranked.len() > self.params.tries {
+            ranked.select_nth_unstable_by(self.params.tries, |a, b| {
                 b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
             });
         }
-        let (tried, passed_over) = ranked.split_at(self.recipe.tries.min(ranked.len()));
-        // A size that failed one seed may suit another, so its record fades.
-        passed_over
-            .iter()
-            .for_each(|&(_, size)| self.record[size] += (1.0 - self.record[size]) * 0.02);
+        let (tried, passed_over) = ranked.split_at(self.params.tries.min(ranked.len()));
+        // A bin type that failed one seed may suit another, so its efficiency recovers.
+        passed_over.iter().for_each(|&(_, bin_type)| {
+            self.efficiency[bin_type] += (1.0 - self.efficiency[bin_type]) * 0.02
+        });
 
-        let mut best: Option<Bid> = None;
+        let mut best: Option<ScoredFill> = None;
         for &(_, tried) in tried {
-            shelf.fill(&mut self.fill, tried, seed, budget);
+            item_index.fill(&mut self.fill, tried, seed, budget);
             let Fill { taken, value, .. } = &self.fill;
-            self.record[tried] = (self.record[tried] + value / cost(tried) / promise(tried)) / 2.0;
-            let items = taken.iter().map(|&(entry, count)| (shelf.entries[entry].item, count));
+            self.efficiency[tried] =
+                (self.efficiency[tried] + value / cost(tried) / potential(tried)) / 2.0;
+            let items = taken.iter().map(|&(entry, count)| (item_index.entries[entry].item, count));
             budget.spend(tried / 4 + taken.len());
-            let cheapest = packer.cheapest_size(items, &self.headroom).unwrap_or(tried);
-            let is_thriftier = cost(tried) < cost(cheapest) && !packer.sizes[tried].last_resort;
-            let size = if is_thriftier { tried } else { cheapest };
-            let rate = value / cost(size);
+            let cheapest = packer.cheapest_bin_type(items, &self.headroom).unwrap_or(tried);
+            let spares_limits =
+                cost(tried) < cost(cheapest) && !packer.bin_types[tried].last_resort;
+            let bin_type = if spares_limits { tried } else { cheapest };
+            let rate = value / cost(bin_type);
             if best.as_ref().is_none_or(|best| (rate, *value) > (best.rate, best.value)) {
-                best = Some(Bid { size, taken: taken.clone(), value: *value, rate });
+                best = Some(ScoredFill { bin_type, taken: taken.clone(), value: *value, rate });
             }
         }
         best
     }
 
     /// Buys up to `most` nodes with the same fill, and returns how many.
-    fn buy(&mut self, shelf: &mut Shelf, bid: &Bid, most: u32) -> u32 {
-        let (size, taken) = (&self.packer.sizes[bid.size], merged(bid.taken.iter().copied()));
-        let in_stock = taken
+    fn buy(&mut self, item_index: &mut ItemIndex, scored: &ScoredFill, most: u32) -> u32 {
+        let (bin_type, taken) =
+            (&self.packer.bin_types[scored.bin_type], merged(scored.taken.iter().copied()));
+        let available = taken
             .iter()
-            .map(|&(entry, count)| shelf.entries[entry].left / count)
+            .map(|&(entry, count)| item_index.entries[entry].left / count)
             .fold(most, u32::min);
-        let repeats = self.headroom.affords(size.pool, &size.charge, in_stock);
-        taken.iter().for_each(|&(entry, count)| shelf.entries[entry].left -= count * repeats);
-        shelf.tidy();
-        self.headroom.take(size.pool, &size.charge, repeats.into());
-        self.cost += size.price * f64::from(repeats);
-        let load = Load { size: bid.size, items: shelf.items(&taken) };
-        self.loads.extend(std::iter::repeat_n(load, repeats as usize));
+        let repeats = self.headroom.affords(bin_type.pool, &bin_type.limit_usage, available);
+        taken.iter().for_each(|&(entry, count)| item_index.entries[entry].left -= count * repeats);
+        item_index.drop_exhausted();
+        self.headroom.take(bin_type.pool, &bin_type.limit_usage, repeats.into());
+        self.cost += bin_type.price * f64::from(repeats);
+        let bin = Bin { bin_type: scored.bin_type, items: item_index.items(&taken) };
+        self.bins.extend(std::iter::repeat_n(bin, repeats as usize));
         repeats
     }
 
     /// Notes the cost of ending with one node for all that is left.
-    fn consider_shortcut(&mut self, items: Stock, budget: &mut Budget) {
+    fn consider_early_finish(&mut self, items: ItemCounts, budget: &mut WorkBudget) {
         let packer = self.packer;
-        budget.spend(packer.sizes.len() / 2 + items.len() * 4);
-        let Some(size) = packer.cheapest_size(items.iter().copied(), &self.headroom) else {
+        budget.spend(packer.bin_types.len() / 2 + items.len() * 4);
+        let Some(bin_type) = packer.cheapest_bin_type(items.iter().copied(), &self.headroom) else {
             return;
         };
-        let cost = self.cost + packer.sizes[size].price;
-        let is_best = self.shortcut.as_ref().is_none_or(|best| cost < best.2);
-        if is_best && self.fill.occupancy.admits_all(&packer.items, &items) {
-            self.shortcut = Some((self.loads.len(), Load { size, items }, cost));
+        let cost = self.cost + packer.bin_types[bin_type].price;
+        let is_best = self.early_finish.as_ref().is_none_or(|best| cost < best.2);
+        if is_best && self.fill.counters.admits_all(&packer.items, &items) {
+            self.early_finish = Some((self.bins.len(), Bin { bin_type, items }, cost));
         }
     }
 }

@@ -4,7 +4,7 @@
 //! point here. Nothing depends on its answers being optimal: they only guide, and bounds made from
 //! them are checked.
 
-use crate::budget::Budget;
+use crate::budget::WorkBudget;
 
 const TOLERANCE: f64 = 1e-9;
 
@@ -14,7 +14,7 @@ struct Column {
 }
 
 /// Minimise the cost of columns, in non-negative amounts, subject to one bound for each row.
-pub(super) struct Program {
+pub(crate) struct LinearProgram {
     rows: usize,
     /// Those that the program starts with, then those added.
     columns: Vec<Column>,
@@ -26,7 +26,7 @@ pub(super) struct Program {
     duals: Vec<f64>,
 }
 
-impl Program {
+impl LinearProgram {
     /// Each row's demand must be covered, if need be at its `fallback` cost a unit.
     pub fn covering(demands: Vec<f64>, fallback: Vec<f64>) -> Self {
         let mut program = Self::with_unit_basis(demands, fallback);
@@ -87,7 +87,7 @@ impl Program {
     }
 
     /// Pivots until no column pays, or for a number of pivots that only cycling would reach.
-    pub fn optimize(&mut self, budget: &mut Budget) {
+    pub fn optimize(&mut self, budget: &mut WorkBudget) {
         for _ in 0..20 * self.rows + 20 {
             budget.spend(self.columns.len());
             let Some((entering, saving)) = self.most_promising() else { return };
@@ -104,9 +104,9 @@ impl Program {
         let mut best = None;
         let mut best_rate = TOLERANCE;
         for (index, column) in self.columns.iter().enumerate() {
-            let worth: f64 =
+            let dual_value: f64 =
                 column.entries.iter().map(|&(row, entry)| self.duals[row] * entry).sum();
-            let saving = worth - column.cost;
+            let saving = dual_value - column.cost;
             let unit = if column.cost > 0.0 { column.cost } else { scale };
             if saving > best_rate * unit {
                 (best, best_rate) = (Some((index, saving)), saving / unit);

@@ -5,8 +5,8 @@ use crate::{Decimal, GroupId, NodeId, PoolId, Problem, Resources};
 /// Running nodes, some of which may be retired.
 #[derive(Clone, Debug)]
 pub struct Fleet {
-    pub(super) problem: Problem,
-    pub(super) candidates: Vec<Candidate>,
+    pub(crate) problem: Problem,
+    pub(crate) candidates: Vec<Candidate>,
 }
 
 impl Fleet {
@@ -35,17 +35,17 @@ impl Fleet {
 /// A node that may be retired, with the pods that would then need another.
 #[derive(Clone, Debug)]
 pub struct Candidate {
-    pub(super) node: NodeId,
-    pub(super) pool: PoolId,
-    pub(super) price: Decimal,
-    pub(super) pods: Vec<(GroupId, u32)>,
-    pub(super) capacity: Resources,
-    pub(super) lends_capacity: bool,
-    pub(super) interruptible: bool,
-    pub(super) min_saving: Decimal,
-    pub(super) disruption: Option<f64>,
-    pub(super) budget: usize,
-    pub(super) must_replace: bool,
+    pub(crate) node: NodeId,
+    pub(crate) pool: PoolId,
+    pub(crate) price: Decimal,
+    pub(crate) pods: Vec<(GroupId, u32)>,
+    pub(crate) capacity: Resources,
+    pub(crate) lends_capacity: bool,
+    pub(crate) interruptible: bool,
+    pub(crate) min_saving: Decimal,
+    pub(crate) disruption: Option<f64>,
+    pub(crate) budget: usize,
+    pub(crate) must_replace: bool,
 }
 
 impl Candidate {
@@ -123,7 +123,7 @@ impl Candidate {
         self
     }
 
-    pub(super) fn pod_count(&self) -> usize {
+    pub(crate) fn pod_count(&self) -> usize {
         self.pods.iter().map(|&(_, count)| count as usize).sum()
     }
 }

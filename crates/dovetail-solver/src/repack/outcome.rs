@@ -5,8 +5,8 @@ use crate::{Decimal, GroupId, NodeId, Placement, PlannedNode, Reason};
 /// A series of moves. Each is valid once those before it are done, and it is safe to stop after any.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repacking {
-    pub(super) moves: Vec<Move>,
-    pub(super) stays: Vec<(NodeId, Stay)>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) stays: Vec<(NodeId, Stay)>,
 }
 
 impl Repacking {
@@ -29,11 +29,11 @@ impl Repacking {
 /// Some nodes to retire, the nodes to launch first, and where the pods go.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
-    pub(super) retired: Vec<NodeId>,
-    pub(super) launches: Vec<PlannedNode>,
-    pub(super) placements: Vec<Placement>,
-    pub(super) saving: Decimal,
-    pub(super) is_forced: bool,
+    pub(crate) retired: Vec<NodeId>,
+    pub(crate) launches: Vec<PlannedNode>,
+    pub(crate) placements: Vec<Placement>,
+    pub(crate) saving: Decimal,
+    pub(crate) is_forced: bool,
 }
 
 impl Move {
@@ -42,8 +42,8 @@ impl Move {
         &self.retired
     }
 
-    /// The nodes to launch. Unless the move is [forced](Self::is_forced), it saves
-    /// its minimum even if each launches as the dearest of its choices.
+    /// The nodes to launch. Unless the move is [forced](Self::is_forced), it saves its minimum even
+    /// if each launches as the most expensive of its choices.
     pub fn launches(&self) -> &[PlannedNode] {
         &self.launches
     }

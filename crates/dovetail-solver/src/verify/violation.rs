@@ -31,7 +31,8 @@ pub enum Violation {
         /// What refuses it.
         filter: Filter,
     },
-    /// The plan fails once pods that are not [`ordered`](crate::Placement::ordered) change turn.
+    /// The plan fails once pods that are not [`ordered`](crate::Placement::ordered) are bound at
+    /// another time.
     #[error("with unordered pods bound at another time, {0}")]
     WhenReordered(Box<Violation>),
     /// The plan fails once nodes launch as later ones of their choices.

@@ -38,7 +38,8 @@ fn best_effort_says_how_far_it_relaxed_min_values() {
 
 #[test]
 fn a_type_of_last_resort_is_not_bought_for_being_cheap() {
-    let types = || [kind("ordinary", 4, 40), kind("metal", 8, 10).with_last_resort(true)];
+    let types =
+        || [instance_type("ordinary", 4, 40), instance_type("metal", 8, 10).with_last_resort(true)];
     assert_eq!(given_types(types()).pods(1, pod("3")).solve().listed_types(), ["ordinary"]);
     let solved = given_types(types()).pods(1, pod("5")).pods(1, pod("3")).solve();
     assert_eq!(solved.types(), ["metal"], "any pod may use its spare room");
@@ -48,7 +49,7 @@ fn a_type_of_last_resort_is_not_bought_for_being_cheap() {
 fn a_spot_node_is_packed_so_that_five_types_hold_it() {
     let spot = |name: &str, cores, price: i64| {
         let offering = Offering::new(price.into()).with_labels([(ZONE, "a")]);
-        kind(name, cores, price).with_offerings([offering.with_interruptible(true)])
+        instance_type(name, cores, price).with_offerings([offering.with_interruptible(true)])
     };
     let alike = (0..5).map(|index| spot(&format!("alike-{index}"), 4, 40 + index));
     let solved = given_types(alike.chain([spot("lone", 8, 70)])).pods(8, pod("1")).solve();
@@ -57,6 +58,10 @@ fn a_spot_node_is_packed_so_that_five_types_hold_it() {
 
 #[test]
 fn offerings_at_absurd_prices_are_never_bought() {
-    let types = [kind("negative", 2, -1), kind("huge", 2, i64::MAX), kind("free", 2, 0)];
+    let types = [
+        instance_type("negative", 2, -1),
+        instance_type("huge", 2, i64::MAX),
+        instance_type("free", 2, 0),
+    ];
     assert_eq!(given_types(types).pods(1, pod("1")).solve().listed_types(), ["free"]);
 }

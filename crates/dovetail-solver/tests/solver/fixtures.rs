@@ -31,7 +31,7 @@ pub fn taint(effect: Effect) -> Taint {
 }
 
 /// A type with 4 GiB per core, offered in zones a, b and c.
-pub fn kind(name: &str, cores: u32, price: i64) -> InstanceType {
+pub fn instance_type(name: &str, cores: u32, price: i64) -> InstanceType {
     let (cpu, memory) = (cores.to_string(), format!("{}Gi", cores * 4));
     let offering = |zone| Offering::new(price.into()).with_labels([(ZONE, zone)]);
     InstanceType::new(name, amounts(&[("cpu", &cpu), ("memory", &memory), ("pods", "20")]))
@@ -41,7 +41,14 @@ pub fn kind(name: &str, cores: u32, price: i64) -> InstanceType {
 
 /// A pool of 2, 4 and 8 cores, in which larger is a little cheaper per core.
 pub fn pool(name: &str) -> Pool {
-    Pool::new(name, [kind("small", 2, 20), kind("medium", 4, 38), kind("large", 8, 72)])
+    Pool::new(
+        name,
+        [
+            instance_type("small", 2, 20),
+            instance_type("medium", 4, 38),
+            instance_type("large", 8, 72),
+        ],
+    )
 }
 
 pub fn node(name: &str, zone: &str, free_cpu: &str) -> Node {

@@ -1,5 +1,5 @@
 //! An example of each behaviour of the solver, through its public interface. Every plan is also
-//! verified. Tests on random problems live beside the verifier, whose filters they search with.
+//! verified. The property tests are in `src/tests`.
 
 mod choices;
 mod fixtures;

@@ -31,14 +31,18 @@ fn a_large_replica_changes_places_with_several_small_pods() {
 
 #[test]
 fn no_node_is_bought_only_to_part_replicas() {
-    let types = [kind("small", 2, 20), kind("medium", 4, 40)];
+    let types = [instance_type("small", 2, 20), instance_type("medium", 4, 40)];
     assert_eq!(given_types(types).pods(4, replica("web")).solve().types(), ["medium"]);
 }
 
 #[test]
 fn two_nodes_change_size_to_part_replicas_only_if_that_is_nearly_free() {
     let types_with_medium_at = |price| {
-        let types = [kind("tiny", 1, 100), kind("medium", 4, price), kind("large", 6, 600)];
+        let types = [
+            instance_type("tiny", 1, 100),
+            instance_type("medium", 4, price),
+            instance_type("large", 6, 600),
+        ];
         given_types(types).pods(2, pod("3").with_owner("db")).pods(1, pod("1")).solve().types()
     };
     assert_eq!(types_with_medium_at(355), ["medium", "medium"]);
@@ -80,10 +84,11 @@ fn replicas_take_a_zone_each_where_there_are_more_nodes_than_zones() {
 }
 
 #[test]
-fn a_dearer_zone_is_not_used_for_evenness() {
+fn a_more_expensive_zone_is_not_used_for_evenness() {
     let offering =
         |(zone, price): (_, i64)| Offering::new(price.into()).with_labels([(ZONE, zone)]);
-    let only = kind("only", 1, 0).with_offerings([("a", 11), ("b", 10), ("c", 10)].map(offering));
+    let only =
+        instance_type("only", 1, 0).with_offerings([("a", 11), ("b", 10), ("c", 10)].map(offering));
     let solved = given_types([only]).zoned().pods(4, replica("web")).solve();
     assert_eq!(solved.labels(ZONE), ["b", "b", "c", "c"]);
 }

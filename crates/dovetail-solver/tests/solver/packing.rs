@@ -25,23 +25,30 @@ fn types_are_mixed_to_leave_no_waste() {
 }
 
 #[test]
-fn several_nodes_beat_one_dear_one_that_first_fit_buys() {
-    let problem = || given_types([kind("cheap", 2, 10), kind("dear", 8, 100)]).pods(8, pod("1"));
+fn several_nodes_beat_one_expensive_one_that_first_fit_buys() {
+    let problem = || {
+        given_types([instance_type("cheap", 2, 10), instance_type("expensive", 8, 100)])
+            .pods(8, pod("1"))
+    };
     assert_eq!(problem().solve().types(), ["cheap"; 4]);
-    assert_eq!(problem().plan_with(|problem| Solver::new().first_fit(problem)).types(), ["dear"]);
+    assert_eq!(
+        problem().plan_with(|problem| Solver::new().first_fit(problem)).types(),
+        ["expensive"]
+    );
 }
 
 #[test]
 fn at_equal_cost_fewer_nodes_win() {
-    let solved =
-        given_types([kind("half", 4, 40), kind("whole", 8, 80)]).pods(16, pod("1")).solve();
+    let solved = given_types([instance_type("half", 4, 40), instance_type("whole", 8, 80)])
+        .pods(16, pod("1"))
+        .solve();
     assert_eq!(solved.types(), ["whole"; 2]);
 }
 
 #[test]
 fn pods_of_opposite_shapes_share_nodes() {
     let shaped = |cpu, memory| Pod::new(amounts(&[("cpu", cpu), ("memory", memory)]));
-    let problem = given_types([kind("only", 4, 40)]);
+    let problem = given_types([instance_type("only", 4, 40)]);
     let solved = problem.pods(50, shaped("3", "2Gi")).pods(50, shaped("1", "14Gi")).solve();
     assert_eq!(solved.plan.nodes().len(), 50);
 }
@@ -112,7 +119,7 @@ fn a_volume_pins_its_pod_to_a_zone() {
 #[test]
 fn attach_limits_count_a_shared_volume_once() {
     let nodes_for = |volume| {
-        let problem = given_types([kind("only", 8, 80).with_attach_limit("disk", 2)]);
+        let problem = given_types([instance_type("only", 8, 80).with_attach_limit("disk", 2)]);
         problem.pods(5, pod("1").with_volume(volume)).solve().plan.nodes().len()
     };
     assert_eq!(nodes_for(Volume::own("disk")), 3);
@@ -133,13 +140,15 @@ fn residents_use_up_ports_and_attachments() {
 
 #[test]
 fn among_hundreds_of_similar_types_a_load_gets_the_exact_one() {
-    let types = (1..=200).map(|cores| kind(&format!("c{cores}"), cores, i64::from(cores) + 1));
+    let types =
+        (1..=200).map(|cores| instance_type(&format!("c{cores}"), cores, i64::from(cores) + 1));
     assert_eq!(given_types(types).pods(3, pod("61")).pods(1, pod("10")).solve().types(), ["c193"]);
 }
 
 #[test]
 fn a_limit_can_be_filled_with_a_type_that_a_larger_one_usually_stands_in_for() {
-    let types = (1..=200).map(|cores| kind(&format!("c{cores}"), cores, i64::from(cores) + 1));
+    let types =
+        (1..=200).map(|cores| instance_type(&format!("c{cores}"), cores, i64::from(cores) + 1));
     let pool = Pool::new("default", Vec::from_iter(types))
         .with_limits(amounts(&[("cpu", "191")]), Resources::new());
     assert_eq!(Given::default().pool(pool).pods(1, pod("191")).solve().types(), ["c191"]);

@@ -4,8 +4,8 @@ use dovetail_solver::*;
 
 use crate::fixtures::*;
 
-fn dear_pool() -> Pool {
-    Pool::new("dear", [kind("gold", 4, 400)])
+fn expensive_pool() -> Pool {
+    Pool::new("expensive", [instance_type("gold", 4, 400)])
 }
 
 fn limited(pool: Pool, resource: &str, limit: &str, usage: &str) -> Pool {
@@ -48,42 +48,43 @@ fn a_pool_label_rules_out_offerings_that_disagree() {
 
 #[test]
 fn pools_of_equal_weight_compete_on_price() {
-    let problem = Given::default().pool(dear_pool()).pool(pool("cheap"));
+    let problem = Given::default().pool(expensive_pool()).pool(pool("cheap"));
     assert_eq!(problem.pods(1, pod("1")).solve().pools(), ["cheap"]);
 }
 
 #[test]
 fn the_heaviest_pool_that_can_take_a_pod_does() {
     let solved =
-        given().pool(dear_pool().with_weight(1)).pods(1, pod("3")).pods(1, pod("8")).solve();
+        given().pool(expensive_pool().with_weight(1)).pods(1, pod("3")).pods(1, pod("8")).solve();
     assert_eq!(solved.types(), ["gold", "large"]);
 }
 
 #[test]
 fn an_existing_node_comes_before_the_heaviest_pool() {
-    let problem = given().pool(dear_pool().with_weight(100)).node(node("old", "a", "1"));
+    let problem = given().pool(expensive_pool().with_weight(100)).node(node("old", "a", "1"));
     assert_eq!(problem.pods(1, pod("1")).solve().places(0), ["old"]);
 }
 
 #[test]
 fn a_full_pool_spills_into_a_lighter_one() {
-    let heavy = limited(dear_pool().with_weight(1), "cpu", "10", "4");
+    let heavy = limited(expensive_pool().with_weight(1), "cpu", "10", "4");
     assert_eq!(given().pool(heavy).pods(6, pod("1")).solve().types(), ["gold", "small"]);
 }
 
 #[test]
 fn limits_count_capacity_and_not_allocatable() {
-    let roomy = kind("only", 4, 40).with_capacity(amounts(&[("cpu", "5")]));
+    let roomy = instance_type("only", 4, 40).with_capacity(amounts(&[("cpu", "5")]));
     let problem = Given::default().pool(limited(Pool::new("default", [roomy]), "cpu", "9", "0"));
     assert_eq!(problem.pods(2, pod("4")).solve().left_out(), 1);
 }
 
 #[test]
 fn a_node_limit_calls_for_larger_nodes() {
-    let pool = Pool::new("default", [kind("cheap", 2, 10), kind("dear", 8, 100)]);
+    let pool =
+        Pool::new("default", [instance_type("cheap", 2, 10), instance_type("expensive", 8, 100)]);
     let problem = Given::default().pool(limited(pool, "nodes", "3", "1"));
     let solved = problem.pods(10, pod("1")).solve();
-    assert_eq!(solved.types(), ["cheap", "dear"]);
+    assert_eq!(solved.types(), ["cheap", "expensive"]);
     assert_eq!(solved.left_out(), 0);
 }
 

@@ -10,21 +10,21 @@ fn of_type(name: &str) -> Requirement {
 
 #[test]
 fn the_heaviest_preference_that_can_be_met_is_whatever_it_costs() {
-    let wishful = pod("1")
+    let preferring = pod("1")
         .with_node_preference(1, of_type("medium"))
         .with_node_preference(9, of_type("unheard-of"))
         .with_node_preference(5, of_type("large"));
-    assert_eq!(given().pods(1, wishful).solve().types(), ["large"]);
+    assert_eq!(given().pods(1, preferring).solve().types(), ["large"]);
 }
 
 #[test]
 fn preferences_can_be_ignored() {
-    let wishful = member("web")
+    let preferring = member("web")
         .with_node_preference(1, of_type("large"))
         .with_spread(Spread::new(ZONE, 1, app("web")).preferred())
         .with_anti_affinity(AffinityTerm::new(HOSTNAME, app("web")).preferred(1));
     let solver = Solver::new().with_preference_policy(PreferencePolicy::Ignore);
-    assert_eq!(given().pods(2, wishful).solve_with(solver).types(), ["small"]);
+    assert_eq!(given().pods(2, preferring).solve_with(solver).types(), ["small"]);
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn skew() {
 }
 
 #[test]
-fn no_company() {
+fn unmet_affinity() {
     let follower = || pod("1").with_affinity(AffinityTerm::new(ZONE, app("db")));
     assert_obstacle(
         given().pods(1, follower()),
@@ -162,7 +162,7 @@ fn missing_topology_key() {
 fn the_nearest_miss_comes_first() {
     let problem = Given::default()
         .pool(pool("tainted").with_taints([taint(Effect::NoSchedule)]))
-        .pool(Pool::new("tiny", [kind("small", 2, 20)]))
+        .pool(Pool::new("tiny", [instance_type("small", 2, 20)]))
         .pool(pool("default"));
     assert_reason(
         problem.pods(1, pod("9")),

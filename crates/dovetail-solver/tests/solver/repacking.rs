@@ -2,7 +2,7 @@
 
 use dovetail_solver::{repack::*, *};
 
-use crate::fixtures::{ZONE, amounts, app, kind, member, node, pod, pool};
+use crate::fixtures::{ZONE, amounts, app, instance_type, member, node, pod, pool};
 
 /// Running nodes, each as its price, its cores, and how many of these pods it runs.
 fn fleet_of(
@@ -46,7 +46,7 @@ fn stays(repacking: &Repacking) -> Vec<&Stay> {
 fn spot_pool(types: i64) -> Pool {
     let spot = |step| {
         let offering = Offering::new(Decimal::new(1000 + step, 2)).with_interruptible(true);
-        kind(&format!("type-{step}"), 4, 0).with_offerings([offering])
+        instance_type(&format!("type-{step}"), 4, 0).with_offerings([offering])
     };
     Pool::new("spot", Vec::from_iter((0..types).map(spot)))
 }
@@ -59,7 +59,7 @@ fn half_empty_nodes_fill_each_other_rather_than_all_being_replaced() {
 }
 
 #[test]
-fn one_dear_node_is_split_into_cheaper_ones() {
+fn one_expensive_node_is_split_into_cheaper_ones() {
     assert_eq!(outline(&Repacker::new().repack(&fleet(&[(200, 16, 16)]))), [(1, 2, 56.into())]);
 }
 
@@ -127,7 +127,7 @@ fn spot_replaces_spot_only_when_allowed_and_with_enough_types() {
     assert_eq!(outline(&allowed.repack(&spot(15, &[(40, 16, 3)]))), [(1, 1, 30.into())]);
     let among_many = allowed.repack(&spot(20, &[(40, 16, 3)]));
     let choices = among_many.moves()[0].launches()[0].choices();
-    assert_eq!(choices.len(), 15, "a dearer type would be replaced again");
+    assert_eq!(choices.len(), 15, "a more expensive type would be replaced again");
     assert_eq!(outline(&Repacker::new().repack(&spot(15, &[(10, 4, 2); 2]))), [(1, 0, 10.into())]);
 }
 
@@ -141,9 +141,9 @@ fn a_node_that_must_go_is_replaced_at_a_loss_unless_its_pods_have_no_place() {
 
 #[test]
 fn moves_take_no_more_reserved_nodes_than_there_are() {
-    let reserved =
-        kind("reserved", 2, 0).with_offerings([Offering::new(1.into()).with_stock("r", 1)]);
-    let pool = Pool::new("default", [reserved, kind("small", 2, 20)]);
+    let reserved = instance_type("reserved", 2, 0)
+        .with_offerings([Offering::new(1.into()).with_stock("r", 1)]);
+    let pool = Pool::new("default", [reserved, instance_type("small", 2, 20)]);
     let fleet = fleet_of(pool, pod("1"), &[(25, 2, 2); 3], |candidate| candidate);
     let repacking = Repacker::new().repack(&fleet);
     assert_eq!(outline(&repacking), [(1, 1, 24.into()), (2, 2, 10.into())]);

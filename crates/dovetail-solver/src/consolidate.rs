@@ -1,0 +1,46 @@
+//! The search behind [`repack`](crate::repack): which nodes to retire, and what replaces them.
+//!
+//! Candidates are ranked by how far their price exceeds the [`ideal_costs`] of their pods.
+//! [`selection`] picks sets of them, [`simulation`] solves for the pods of each set, and every move
+//! that is accepted updates the fleet's [`state`]. A *host* is an index into that state's nodes.
+
+mod colocation;
+mod ideal_costs;
+mod selection;
+mod simulation;
+mod state;
+mod summaries;
+
+use self::{
+    ideal_costs::IdealCosts,
+    selection::MoveSelection,
+    state::{FillPolicy, FleetState},
+};
+use crate::{
+    model::PoolOfferings,
+    repack::{Fleet, Repacker, Repacking},
+};
+
+/// Up to this many candidates, there is time to compare several moves and several series.
+const SMALL_FLEET: usize = 100;
+
+pub(crate) fn consolidate(repacker: &Repacker, fleet: &Fleet) -> Repacking {
+    let offerings = PoolOfferings::of(&fleet.problem.pools);
+    let ideal_costs = IdealCosts::of(fleet, &offerings, &repacker.solver);
+    let start = FleetState::new(fleet, &offerings, &ideal_costs, repacker.min_saving);
+    if fleet.candidates.len() > SMALL_FLEET {
+        return MoveSelection::new(repacker, start, FillPolicy::Tight, false).run().0;
+    }
+    // Filling a node spares its pods an eviction, but whatever room is left on it stays wasted.
+    // Only the end of a series shows which matters more.
+    let run = |fill_policy| MoveSelection::new(repacker, start.clone(), fill_policy, true).run();
+    let mut best = run(FillPolicy::Any);
+    if best.0.moves.iter().any(|one| !one.is_forced) {
+        for other in [FillPolicy::Tight, FillPolicy::Never].map(run) {
+            if other.1 > best.1 {
+                best = other;
+            }
+        }
+    }
+    best.0
+}

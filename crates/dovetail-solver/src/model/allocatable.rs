@@ -1,0 +1,134 @@
+//! Each offer's allocatable, less what its daemons request.
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::{
+    Dimensions, Headroom, PlaceSets, Places, SetId, dimensions::as_counted, limits, partition,
+};
+use crate::{Resources, amounts::Amounts};
+
+/// An instance type of one pool, with one set of daemons on it.
+pub(crate) struct NetAllocatable {
+    /// What is left for pending pods.
+    pub room: Amounts,
+    /// What it takes from each of the pool's limits.
+    pub limit_usage: Amounts,
+    /// An index into [`NetAllocatables::overheads`].
+    pub overhead: usize,
+    holds_daemons: bool,
+}
+
+pub(crate) struct NetAllocatables {
+    allocatables: Vec<NetAllocatable>,
+    of_offer: Vec<usize>,
+    /// The summed requests of each set of daemons that occurs.
+    pub overheads: Vec<Resources>,
+    /// For each daemon, the offers that it would run on.
+    pub daemon_offers: Vec<SetId>,
+    /// The offers that hold their own daemons.
+    pub roomy: SetId,
+    /// Those among them that their pool could afford once.
+    pub launchable: SetId,
+    /// For each dimension, every amount of room that occurs, in order.
+    distinct_amounts: Vec<Vec<i64>>,
+}
+
+impl NetAllocatables {
+    pub fn of<'p>(
+        places: &Places<'p>,
+        dimensions: &Dimensions,
+        headroom: &Headroom,
+        sets: &mut PlaceSets<'p>,
+    ) -> Self {
+        let daemons = &places.problem.daemons;
+        let offers_of = |daemon| {
+            let accepted = sets.accepted_by(places, daemon);
+            sets.and(accepted, sets.offers)
+        };
+        let daemon_offers: Vec<SetId> = daemons.iter().map(|d| &**d).map(offers_of).collect();
+
+        let mut allocatables = IndexMap::with_hasher(FxBuildHasher);
+        let mut of_offer = vec![0; places.offers.len()];
+        let mut overheads = Vec::new();
+        for subset in partition(sets, sets.offers, daemon_offers.iter().copied(), |_| ()) {
+            let running = daemons.iter().zip(&daemon_offers);
+            let running =
+                running.filter(|(_, on)| sets[**on].contains(subset[0])).map(|(d, _)| &**d);
+            let (mut requests, mut taken) = (Resources::new(), Resources::new());
+            for daemon in running.clone() {
+                requests += &daemon.requests;
+                taken += &as_counted(&daemon.requests);
+            }
+
+            for &index in &subset {
+                let offer = &places.offers[index];
+                let entry = allocatables.entry((
+                    offer.choice.pool,
+                    offer.choice.instance_type,
+                    overheads.len(),
+                ));
+                of_offer[index] = entry.index();
+                entry.or_insert_with(|| {
+                    let free =
+                        |name: &str| offer.instance_type.allocatable.get(name) - taken.get(name);
+                    let pods = running.clone().map(|daemon| (daemon, 1));
+                    NetAllocatable {
+                        room: dimensions.room(
+                            free,
+                            |driver| offer.instance_type.attach_limit(driver),
+                            pods,
+                        ),
+                        limit_usage: limits::limit_usage(
+                            &places.problem.pools[offer.pool()],
+                            offer.instance_type,
+                        ),
+                        overhead: overheads.len(),
+                        holds_daemons: taken.fits_in(&offer.instance_type.allocatable),
+                    }
+                });
+            }
+            overheads.push(requests);
+        }
+
+        let allocatables: Vec<NetAllocatable> = allocatables.into_values().collect();
+        let roomy =
+            (0..of_offer.len()).filter(|&offer| allocatables[of_offer[offer]].holds_daemons);
+        let is_affordable = |&offer: &usize| {
+            allocatables[of_offer[offer]]
+                .limit_usage
+                .fits_in(headroom.left(places.offers[offer].pool()))
+        };
+        let launchable = sets.of(roomy.clone().filter(is_affordable));
+        let roomy = sets.of(roomy);
+        let amounts = |dimension: usize| {
+            let mut amounts: Vec<i64> =
+                allocatables.iter().map(|allocatable| allocatable.room[dimension]).collect();
+            amounts.sort_unstable();
+            amounts.dedup();
+            amounts
+        };
+        let distinct_amounts = (0..dimensions.len()).map(amounts).collect();
+        Self {
+            allocatables,
+            of_offer,
+            overheads,
+            daemon_offers,
+            roomy,
+            launchable,
+            distinct_amounts,
+        }
+    }
+
+    /// Raises a load as far as it can go with the very same offers still holding it.
+    pub fn round_up(&self, load: &mut Amounts) {
+        for (amount, amounts) in load.iter_mut().zip(&self.distinct_amounts) {
+            let next = amounts.partition_point(|known| known < amount);
+            *amount = amounts.get(next).copied().unwrap_or(*amount);
+        }
+    }
+
+    pub fn at(&self, offer: usize) -> &NetAllocatable {
+        &self.allocatables[self.of_offer[offer]]
+    }
+}

@@ -1,0 +1,174 @@
+//! The few bin types worth buying among the many offers.
+
+use std::{collections::BTreeMap, hash::Hash};
+
+use fixedbitset::FixedBitSet;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use smallvec::{SmallVec, smallvec};
+
+use super::{MinValues, NetAllocatables, PlaceSets, Places, PodClass, SetId, diversity};
+use crate::{MinValuesPolicy, amounts::Amounts};
+
+/// A node that the search may buy: one offer, or several that must all hold its pods.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BinType {
+    /// The offers, the one that sets the price first.
+    pub members: SmallVec<[usize; 2]>,
+    pub price: f64,
+    /// The least room among the members.
+    pub room: Amounts,
+    /// The most that a member takes from each of the pool's limits.
+    pub limit_usage: Amounts,
+    pub pool: usize,
+    /// How many pool weights are above this pool's.
+    pub tier: usize,
+    pub last_resort: bool,
+}
+
+impl BinType {
+    pub fn of(offer: usize, places: &Places, allocatables: &NetAllocatables) -> Self {
+        let (allocatable, details) = (allocatables.at(offer), &places.offers[offer]);
+        Self {
+            members: smallvec![offer],
+            price: details.price,
+            room: allocatable.room.clone(),
+            limit_usage: allocatable.limit_usage.clone(),
+            pool: details.pool(),
+            tier: 0,
+            last_resort: details.instance_type.last_resort,
+        }
+    }
+
+    /// Shrinks the bin type so that another offer holds whatever it does.
+    pub fn admit(&mut self, offer: usize, allocatables: &NetAllocatables) {
+        self.members.push(offer);
+        self.room.combine(&allocatables.at(offer).room, i64::min);
+        self.limit_usage.combine(&allocatables.at(offer).limit_usage, i64::max);
+    }
+
+    pub fn lies_in(&self, offers: &FixedBitSet) -> bool {
+        self.members.iter().all(|&offer| offers.contains(offer))
+    }
+}
+
+/// For each set of offers that pods choose from, what those pods need.
+pub(super) type Demands<'a> = BTreeMap<SetId, Vec<&'a Amounts>>;
+
+pub(super) fn demands_by_set(classes: &[PodClass]) -> Demands<'_> {
+    let mut demands = Demands::new();
+    for class in classes {
+        for cell in class.levels.iter().flat_map(|level| level.cells.iter()) {
+            demands.entry(cell.offers).or_default().push(&class.demand);
+        }
+    }
+    demands
+}
+
+/// Splits offers into subsets, within which neither the dividers nor the key tell any two apart.
+pub(crate) fn partition<Key: Hash + Eq>(
+    sets: &PlaceSets,
+    offers: SetId,
+    dividers: impl Iterator<Item = SetId>,
+    key: impl Fn(usize) -> Key,
+) -> Vec<Vec<usize>> {
+    let mut signature = vec![0; sets[offers].len()];
+    let mut next = 1;
+    let mut renamed = Vec::new();
+    for divider in dividers {
+        // Those inside the divider move from each old signature to a new one.
+        let first_new = next;
+        renamed.resize(next, 0);
+        for offer in sets[divider].ones() {
+            let new = &mut renamed[signature[offer]];
+            if *new < first_new {
+                (*new, next) = (next, next + 1);
+            }
+            signature[offer] = *new;
+        }
+    }
+    let mut subsets = IndexMap::<_, Vec<usize>, _>::with_hasher(FxBuildHasher);
+    for offer in sets[offers].ones() {
+        subsets.entry((signature[offer], key(offer))).or_default().push(offer);
+    }
+    subsets.into_values().collect()
+}
+
+/// Drops each bin type that an earlier one dominates, in both room and use of the pool's limits.
+pub(crate) fn pareto_front(bin_types: impl IntoIterator<Item = BinType>) -> Vec<BinType> {
+    let mut kept: Vec<BinType> = Vec::new();
+    let mut most_room = None;
+    for bin_type in bin_types {
+        let most_room = most_room.get_or_insert_with(|| bin_type.room.clone());
+        let beats = |other: &BinType| {
+            bin_type.room.fits_in(&other.room) && other.limit_usage.fits_in(&bin_type.limit_usage)
+        };
+        if !(bin_type.room.fits_in(most_room) && kept.iter().rev().any(beats)) {
+            most_room.combine(&bin_type.room, i64::max);
+            kept.push(bin_type);
+        }
+    }
+    kept
+}
+
+pub(super) fn worth_buying(
+    places: &Places,
+    allocatables: &NetAllocatables,
+    sets: &PlaceSets,
+    demands: &Demands,
+    policy: MinValuesPolicy,
+) -> Vec<BinType> {
+    let pools = &places.problem.pools;
+    let min_values: Vec<MinValues> = pools.iter().map(MinValues::of).collect();
+    let mut bin_types = Vec::new();
+
+    let variant_and_capacity_type =
+        |offer: usize| (places.offers[offer].variant, places.offers[offer].offering.interruptible);
+    for subset in
+        partition(sets, allocatables.launchable, demands.keys().copied(), variant_and_capacity_type)
+    {
+        let first = &places.offers[subset[0]];
+        let mut wanted_by =
+            demands.iter().filter(|(set, _)| sets[**set].contains(subset[0])).peekable();
+        if wanted_by.peek().is_none() || !min_values[first.pool()].is_empty() {
+            continue;
+        }
+        let plain =
+            pareto_front(subset.iter().map(|&offer| BinType::of(offer, places, allocatables)));
+        if first.offering.interruptible {
+            let demands = wanted_by.flat_map(|(_, demands)| demands.iter().copied());
+            bin_types.extend(diversity::spot_bin_types(
+                plain,
+                &subset,
+                demands,
+                places,
+                allocatables,
+            ));
+        } else {
+            bin_types.extend(plain);
+        }
+    }
+
+    // `minValues` counts across those subsets, so each set that pods choose from gets bin types of
+    // its own.
+    for (&set, demands) in demands.iter().filter(|_| min_values.iter().any(|m| !m.is_empty())) {
+        for offers in partition(sets, set, [].into_iter(), |offer| places.offers[offer].variant) {
+            let wanted = &min_values[places.offers[offers[0]].pool()];
+            if !wanted.is_empty() {
+                bin_types.extend(wanted.bin_types(&offers, demands, policy, places, allocatables));
+            }
+        }
+    }
+
+    let mut weights: Vec<i32> =
+        bin_types.iter().map(|bin_type| pools[bin_type.pool].weight).collect();
+    weights.sort_unstable();
+    weights.dedup();
+    for bin_type in &mut bin_types {
+        bin_type.tier =
+            weights.len() - weights.partition_point(|&w| w <= pools[bin_type.pool].weight);
+    }
+    bin_types.sort_by(|a, b| a.members.cmp(&b.members));
+    bin_types.dedup();
+    bin_types
+}

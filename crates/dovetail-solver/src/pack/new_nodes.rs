@@ -1,0 +1,292 @@
+//! Turns the pods on a solution's new nodes into items, and the packed bins back into a solution.
+//!
+//! Each pod keeps its place in the order, its pool weight and its topology domains. So no count per
+//! domain changes, the order stays valid, and only the rules per node are left for the packer to
+//! keep.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use fixedbitset::FixedBitSet;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{Bin, Item, Packer};
+use crate::{
+    amounts::Amounts,
+    budget::WorkBudget,
+    model::{CounterId, CounterKind, Model, SetId},
+    solution::{Assignment, Solution},
+};
+
+/// The pods that the copies of an item stand for.
+enum ItemPods {
+    /// Interchangeable pods: each entry is an assignment and how many of its pods are yet to be
+    /// moved.
+    Interchangeable(VecDeque<(usize, u32)>),
+    /// Assignments that move as one.
+    Bundle(Vec<usize>),
+}
+
+/// The pods on one tier's new nodes, as items to pack.
+struct ItemBuilder<'m> {
+    model: &'m Model<'m>,
+    assignments: &'m [Assignment],
+    tier: usize,
+    /// Each item with, for a bundle, the node that sets it apart from look-alikes.
+    items: IndexMap<(Item, Option<usize>), ItemPods, FxBuildHasher>,
+    allowed: IndexSet<FixedBitSet, FxBuildHasher>,
+    /// For each counter, the first assignment that comes too late for any rule to count its pods.
+    cutoffs: &'m [usize],
+    /// The item that pods of a group, level and cell are, while they add to this many counters.
+    known: FxHashMap<(usize, usize, SetId, usize), usize>,
+    /// The index in `allowed` of the bin types that lie in all of some cells.
+    allowed_in: FxHashMap<Vec<SetId>, usize>,
+}
+
+/// A solution with the same pods placed, at no higher cost.
+pub(crate) fn pack_new_nodes(model: &Model, solution: &Solution, budget: &WorkBudget) -> Solution {
+    let mut assignments_on = vec![Vec::new(); solution.bin_types.len()];
+    for (index, assignment) in solution.assignments.iter().enumerate() {
+        assignment.new_node(model).into_iter().for_each(|node| assignments_on[node].push(index));
+    }
+
+    let cutoffs = &cutoffs(model, &solution.assignments);
+
+    let mut bin_types = Vec::new();
+    let mut moves = Vec::new();
+    for tier in 0..model.tiers.len() {
+        let (items, allowed, known, allowed_in) = Default::default();
+        let mut builder = ItemBuilder {
+            model,
+            assignments: &solution.assignments,
+            tier,
+            items,
+            allowed,
+            cutoffs,
+            known,
+            allowed_in,
+        };
+        let nodes = (0..solution.bin_types.len())
+            .filter(|&n| model.bin_types[solution.bin_types[n]].tier == tier);
+        let start: Vec<Bin> = nodes
+            .map(|node| {
+                Bin::new(solution.bin_types[node], builder.add_node(node, &assignments_on[node]))
+            })
+            .collect();
+        if start.is_empty() {
+            continue;
+        }
+
+        let (items, mut sources): (Vec<Item>, Vec<ItemPods>) =
+            builder.items.into_iter().map(|((item, _), source)| (item, source)).unzip();
+        let allowed = builder.allowed.into_iter().collect();
+        let packer =
+            Packer::new(&model.bin_types, allowed, items, &model.headroom, model.counters.len());
+        let share = start.len() as f64 / solution.bin_types.len() as f64;
+        for load in packer.improve(start, &mut budget.fraction(share)) {
+            let node = model.free.len() + bin_types.len();
+            bin_types.push(load.bin_type);
+            for (item, count) in load.items {
+                sources[item].take(count, &solution.assignments, |assignment, count| {
+                    moves.push((assignment, node, count))
+                });
+            }
+        }
+    }
+
+    let stay = solution
+        .assignments
+        .iter()
+        .enumerate()
+        .filter(|(_, assignment)| assignment.new_node(model).is_none());
+    moves.extend(stay.map(|(index, assignment)| (index, assignment.node, assignment.count)));
+    moves.sort_unstable();
+    let moved = |(index, node, count): (usize, usize, u32)| Assignment {
+        node,
+        count,
+        ..solution.assignments[index]
+    };
+    Solution {
+        assignments: moves.into_iter().map(moved).collect(),
+        bin_types,
+        unplaced: solution.unplaced.clone(),
+    }
+}
+
+/// For each counter, the first assignment whose pods no rule counts. A spread is checked only as
+/// the pod that has it arrives, whereas other rules bind both sides.
+fn cutoffs(model: &Model, assignments: &[Assignment]) -> Vec<usize> {
+    let is_spread =
+        |counter: &CounterId| matches!(model.counters[*counter].kind, CounterKind::Spread(_));
+    let start = |counter| if is_spread(&counter) { 0 } else { usize::MAX };
+    let mut cutoffs: Vec<usize> = model.counters.ids().map(start).collect();
+    for (index, assignment) in assignments.iter().enumerate() {
+        for counter in
+            assignment.level(model).rules.caps.iter().map(|cap| cap.counter).filter(is_spread)
+        {
+            cutoffs[counter.index()] = index + 1;
+        }
+    }
+    cutoffs
+}
+
+impl ItemPods {
+    /// Hands out the pods of some copies of the item, as assignments and counts.
+    fn take(
+        &mut self,
+        mut copies: u32,
+        assignments: &[Assignment],
+        mut give: impl FnMut(usize, u32),
+    ) {
+        match self {
+            Self::Bundle(bundle) => bundle
+                .iter()
+                .for_each(|&assignment| give(assignment, assignments[assignment].count)),
+            Self::Interchangeable(queue) => {
+                while let Some((assignment, left)) = queue.front_mut().filter(|_| copies > 0) {
+                    let count = copies.min(*left);
+                    give(*assignment, count);
+                    (copies, *left) = (copies - count, *left - count);
+                    queue.pop_front_if(|(_, left)| *left == 0);
+                }
+            }
+        }
+    }
+}
+
+impl ItemBuilder<'_> {
+    /// Takes in one node's assignments, and returns the items that it holds.
+    fn add_node(&mut self, node: usize, assignments: &[usize]) -> Vec<(usize, u32)> {
+        let (model, all_assignments) = (self.model, self.assignments);
+        let bundling_counters = self.bundling_counters(assignments);
+        let is_bundled = |&&index: &&usize| {
+            let mut touched =
+                all_assignments[index].level(model).rules.counters().chain(self.adds(index));
+            !bundling_counters.is_empty()
+                && touched.any(|counter| bundling_counters.contains(&counter))
+        };
+        let (bundle, independent): (Vec<usize>, Vec<usize>) =
+            assignments.iter().partition(is_bundled);
+
+        let mut held = Vec::new();
+        for index in independent {
+            let assignment = all_assignments[index];
+            let key =
+                (assignment.group, assignment.level, assignment.offers, self.adds(index).count());
+            let item = self.known.get(&key).copied().unwrap_or_else(|| {
+                let item = self.item(&[(index, 1)]);
+                let entry = self.items.entry((item, None));
+                self.known.insert(key, entry.index());
+                let index = entry.index();
+                entry.or_insert_with(|| ItemPods::Interchangeable(VecDeque::new()));
+                index
+            });
+            if let ItemPods::Interchangeable(queue) = &mut self.items[item] {
+                queue.push_back((index, assignment.count));
+            }
+            held.push((item, assignment.count));
+        }
+        if !bundle.is_empty() {
+            let item = self.item(
+                &bundle.iter().map(|&at| (at, all_assignments[at].count)).collect::<Vec<_>>(),
+            );
+            held.push((self.items.insert_full((item, Some(node)), ItemPods::Bundle(bundle)).0, 1));
+        }
+        held
+    }
+
+    /// The counters whose pods must stay together on this node: those of an affinity, of a volume
+    /// that is really shared, and of a cap that only the order of the assignments keeps.
+    fn bundling_counters(&self, assignments: &[usize]) -> BTreeSet<CounterId> {
+        let model = self.model;
+        let totals =
+            self.totals(assignments.iter().map(|&index| (index, self.assignments[index].count)));
+        let is_volume =
+            |counter: CounterId| matches!(model.counters[counter].kind, CounterKind::Volume(..));
+        let mut bundling_counters: BTreeSet<CounterId> = totals
+            .iter()
+            .filter(|&(&counter, &pods)| pods > 1 && is_volume(counter))
+            .map(|(&t, _)| t)
+            .collect();
+        for assignment in assignments.iter().map(|&index| self.assignments[index]) {
+            let affinities = assignment
+                .level(model)
+                .rules
+                .affinities
+                .iter()
+                .filter(|affinity_rule| !affinity_rule.met_on_new);
+            let needed =
+                affinities.flat_map(|affinity_rule| affinity_rule.counters.iter().copied());
+            bundling_counters
+                .extend(needed.filter(|&counter| model.counters[counter].topology.is_none()));
+            let total = |counter: &CounterId| totals.get(counter).copied().unwrap_or(0);
+            bundling_counters.extend(
+                self.ceilings(assignment).filter(|(t, most)| total(t) > *most).map(|(t, _)| t),
+            );
+        }
+        bundling_counters
+    }
+
+    /// The counters per node that an assignment's pods count towards.
+    fn adds(&self, assignment: usize) -> impl Iterator<Item = CounterId> {
+        let adds = self.model.classes[self.assignments[assignment].group].adds.iter().copied();
+        adds.filter(move |&counter| {
+            assignment < self.cutoffs[counter.index()]
+                && self.model.counters[counter].topology.is_none()
+        })
+    }
+
+    /// What some pods of some assignments add to each counter per node.
+    fn totals(&self, pods: impl Iterator<Item = (usize, u32)>) -> BTreeMap<CounterId, i64> {
+        let mut totals = BTreeMap::new();
+        for (assignment, count) in pods {
+            self.adds(assignment)
+                .for_each(|counter| *totals.entry(counter).or_default() += i64::from(count));
+        }
+        totals
+    }
+
+    /// The most that each counter may reach on a pod's node, were the pod the last to arrive.
+    fn ceilings(&self, assignment: Assignment) -> impl Iterator<Item = (CounterId, i64)> {
+        let adds = &self.model.classes[assignment.group].adds;
+        let caps = assignment.level(self.model).rules.caps.iter();
+        caps.map(|cap| (cap.counter, cap.on_new + i64::from(adds.contains(&cap.counter))))
+    }
+
+    /// Some pods of some assignments, as one item.
+    fn item(&mut self, pods: &[(usize, u32)]) -> Item {
+        let model = self.model;
+        let mut demand = Amounts::zero(model.dimensions.len());
+        let mut volumes = BTreeSet::new();
+        let mut ceilings = BTreeMap::new();
+        let mut adds = self.totals(pods.iter().copied());
+        for &(index, count) in pods {
+            let assignment = self.assignments[index];
+            let class = &model.classes[assignment.group];
+            demand.add(&class.demand, count.into());
+            volumes.extend(class.shared_volumes.iter().copied());
+            for (counter, most) in self.ceilings(assignment) {
+                let most = most.max(adds.get(&counter).copied().unwrap_or(0));
+                ceilings
+                    .entry(counter)
+                    .and_modify(|least: &mut i64| *least = most.min(*least))
+                    .or_insert(most);
+            }
+        }
+        volumes.into_iter().for_each(|(dimension, _)| demand[dimension] += 1);
+        adds.retain(|&counter, _| !matches!(model.counters[counter].kind, CounterKind::Volume(..)));
+
+        let indexed =
+            |map: BTreeMap<CounterId, i64>| map.into_iter().map(|(t, n)| (t.index(), n)).collect();
+        let mut cells: Vec<SetId> =
+            pods.iter().map(|&(assignment, _)| self.assignments[assignment].offers).collect();
+        cells.sort_unstable();
+        cells.dedup();
+        let allowed = *self.allowed_in.entry(cells).or_insert_with_key(|cells| {
+            let mut allowed = model.tiers[self.tier].clone();
+            cells.iter().for_each(|&offers| allowed.intersect_with(model.bin_types_in(offers)));
+            self.allowed.insert_full(allowed).0
+        });
+        Item { demand, allowed, adds: indexed(adds), ceilings: indexed(ceilings) }
+    }
+}

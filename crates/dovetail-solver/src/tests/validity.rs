@@ -1,0 +1,100 @@
+//! What holds for every problem, checked on random ones that mix all constraints.
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use super::{
+    brute_force::Quality,
+    random::{self, Scale},
+    seeds::for_each_seed,
+};
+use crate::{verify::verify, *};
+
+/// A solver with random settings.
+fn solver(seed: u64) -> Solver {
+    let mut rng = fastrand::Rng::with_seed(!seed);
+    // Normal effort runs the same code as thorough, and even that is slow on crowded problems.
+    let effort = if rng.u8(..8) == 0 { Effort::Normal } else { Effort::Fast };
+    let mut solver = Solver::new().with_effort(effort);
+    if rng.u8(..4) == 0 {
+        solver = solver.with_preference_policy(PreferencePolicy::Ignore);
+    }
+    if rng.u8(..3) == 0 {
+        solver = solver.with_min_values_policy(MinValuesPolicy::BestEffort);
+    }
+    if rng.u8(..4) == 0 {
+        solver = solver.with_listed_types(rng.usize(..3));
+    }
+    solver
+}
+
+fn check_validity(solver: &Solver, problem: &Problem, plan: &Plan) -> Result<(), String> {
+    verify(problem, plan).map_err(|violation| violation.to_string())?;
+    let is_relaxed = plan.nodes.iter().any(|node| !node.relaxed_min_values.is_empty());
+    if is_relaxed && solver.min_values == MinValuesPolicy::Strict {
+        return Err("minValues is relaxed under the strict policy".to_owned());
+    }
+    let is_explained = |unplaced: &Unplaced| match &unplaced.reason {
+        Reason::Pools(pools) => pools.len() == problem.pools.len(),
+        _ => true,
+    };
+    match plan.unplaced.iter().find(|unplaced| unplaced.count == 0 || !is_explained(unplaced)) {
+        Some(unplaced) => Err(format!("not explained for each pool: {unplaced:?}")),
+        None => Ok(()),
+    }
+}
+
+fn check_plans(seeds: u64, scale: Scale, plan: fn(&Solver, &Problem) -> Plan) {
+    for_each_seed(seeds, |seed| {
+        let (solver, problem) = (solver(seed), random::problem(seed, scale));
+        check_validity(&solver, &problem, &plan(&solver, &problem))
+    });
+}
+
+#[test]
+fn tiny_plans_are_valid() {
+    check_plans(3000, Scale::TINY_WITH_PREFERENCES, Solver::solve);
+}
+
+#[test]
+fn larger_plans_are_valid() {
+    check_plans(400, Scale::MEDIUM, Solver::solve);
+}
+
+#[test]
+fn first_fit_plans_are_valid() {
+    check_plans(400, Scale::MEDIUM, Solver::first_fit);
+}
+
+#[test]
+fn a_cancelled_search_still_gives_a_valid_plan() {
+    check_plans(100, Scale::MEDIUM, |solver, problem| {
+        solver.clone().with_cancel_flag(Arc::new(AtomicBool::new(true))).solve(problem)
+    });
+}
+
+#[test]
+fn the_same_problem_gives_the_same_plan() {
+    for_each_seed(50, |seed| {
+        let plan = || solver(seed).solve(&random::problem(seed, Scale::MEDIUM));
+        if plan() == plan() { Ok(()) } else { Err("two plans differ".to_owned()) }
+    });
+}
+
+fn compare_with_first_fit(scale: Scale, is_as_good: fn(&Quality, &Quality) -> bool) {
+    for_each_seed(150, |seed| {
+        let (solver, problem) = (solver(seed), random::problem(seed, scale));
+        let ours = Quality::of(&problem, &solver.solve(&problem));
+        let baseline = Quality::of(&problem, &solver.first_fit(&problem));
+        is_as_good(&ours, &baseline).then_some(()).ok_or(format!("{ours:?} loses to {baseline:?}"))
+    });
+}
+
+#[test]
+fn first_fit_never_places_more() {
+    compare_with_first_fit(Scale::MEDIUM, |ours, baseline| ours.placed >= baseline.placed);
+}
+
+#[test]
+fn first_fit_is_never_cheaper_where_only_price_counts() {
+    compare_with_first_fit(Scale::MEDIUM_BY_PRICE, |ours, baseline| ours >= baseline);
+}
