@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use dovetail_api::{NodeClaim, labels};
+use dovetail_api::NodeClaim;
 use dovetail_cloud::{Catalog, Choice, Provider, choices};
-use dovetail_planner::pricing::PoolCatalogs;
+use dovetail_planner::pricing::{PoolCatalogs, claim_price, claim_price_ceiling};
 use dovetail_solver::{Decimal, InstanceType};
-use kube::ResourceExt;
 
 use crate::context::Context;
 use crate::market;
@@ -49,19 +48,13 @@ impl Prices {
     }
 
     /// The hourly price of a claim's machine, or before its launch the most that it can be.
-    ///
-    /// An offering that has sold out is not in the catalog, and the dearest like it stands in.
     pub fn of(&self, claim: &NodeClaim) -> Option<Decimal> {
-        if claim.provider_id().is_none() {
-            return self.choices(claim).last().map(|choice| choice.offering.price());
-        }
-        let name = claim.labels().get(labels::INSTANCE_TYPE)?;
-        let instance_type = self.types_for(claim).iter().find(|each| each.name() == name)?;
-        let offerings = instance_type.offerings().iter().map(|offering| {
-            let agrees = |key| offering.labels().get(key) == claim.labels().get(key);
-            (agrees(labels::CAPACITY_TYPE), agrees(labels::ZONE), offering.price())
-        });
-        offerings.max().map(|(_, _, price)| price)
+        claim_price(claim, self.types_for(claim))
+    }
+
+    /// What a claim counts for against the cap on cost.
+    pub fn ceiling(&self, claim: &NodeClaim) -> Option<Decimal> {
+        claim_price_ceiling(claim, self.types_for(claim))
     }
 
     fn types_for(&self, claim: &NodeClaim) -> &[InstanceType] {

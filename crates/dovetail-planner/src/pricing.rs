@@ -11,6 +11,7 @@ use dovetail_solver::InstanceType;
 
 pub use self::catalogs::PoolCatalogs;
 pub(crate) use self::price::PriceList;
+pub use self::price::{claim_price, claim_price_ceiling};
 
 /// The types that each pool's class offers, by pool name.
 pub(crate) type InstanceTypes = BTreeMap<String, Arc<[InstanceType]>>;

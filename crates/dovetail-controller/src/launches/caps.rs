@@ -54,7 +54,7 @@ pub(super) struct Headroom<'a> {
 impl<'a> Headroom<'a> {
     pub fn new(caps: Caps, claims: &[Arc<NodeClaim>], launches: usize, prices: &'a Prices) -> Self {
         let priced = claims.iter().filter(|_| caps.hourly_cost.is_some());
-        let known: Vec<_> = priced.map(|claim| prices.of(claim)).collect();
+        let known: Vec<_> = priced.map(|claim| prices.ceiling(claim)).collect();
         // A machine with no price is not free, and must not stop every launch either.
         let dearest = known.iter().flatten().max().copied().unwrap_or_default();
         let hourly_cost = known.iter().map(|price| price.unwrap_or(dearest)).sum();

@@ -1,13 +1,14 @@
-//! Overlays and fees on a pool's catalog.
+//! Overlays and fees on a pool's catalog, and the price of a node.
 
 use dovetail_api::conditions::VALIDATION_SUCCEEDED;
-use dovetail_api::{Conditioned, LabelRules, NodeOverlay};
+use dovetail_api::labels::{CAPACITY_TYPE, ZONE};
+use dovetail_api::{Conditioned, LabelRules, NodeClaim, NodeOverlay};
 use dovetail_cloud::Catalog;
-use dovetail_planner::pricing::PoolCatalogs;
+use dovetail_planner::pricing::{PoolCatalogs, claim_price, claim_price_ceiling};
 use dovetail_solver::{Decimal, InstanceType, Quantity};
 use serde_json::{Value, json};
 
-use crate::catalog::{instance_type, standard};
+use crate::catalog::{instance_type, offering, standard};
 use crate::fleet::at;
 use crate::world::{World, expression, object, pool};
 
@@ -123,4 +124,41 @@ fn a_claim_says_which_kinds_of_overlay_bear_on_it() {
     let keys = claim.metadata.annotations.iter().flat_map(|all| all.keys());
     let keys: Vec<_> = keys.filter(|key| key.contains("overlay")).collect();
     assert_eq!(keys, ["karpenter.sh/price-overlay-applied"]);
+}
+
+#[test]
+fn a_node_and_its_claim_have_one_price_even_when_the_offering_is_sold_out() {
+    let cents = |cents: i64| Decimal::new(cents, 2);
+    let cases = [
+        ("b", "spot", Some(cents(5)), cents(5)),
+        ("c", "spot", Some(cents(3)), cents(3)),
+        ("a", "reserved", None, cents(10)),
+    ];
+    for (zone, capacity_type, price, ceiling) in cases {
+        let mut world = World::disrupting(json!({"consolidateAfter": "Never"}));
+        let offerings =
+            [offering("a", "spot", 3), offering("b", "spot", 5), offering("c", "on-demand", 10)];
+        world.types = vec![instance_type("small", 2, 10).with_offerings(offerings)];
+        let labels = json!({TYPE: "small", ZONE: zone, CAPACITY_TYPE: capacity_type});
+        let patch = json!({"metadata": {"labels": labels}});
+        world.run("node", "small", patch.clone(), patch.clone());
+        let claim: NodeClaim =
+            object(json!({"spec": claim_spec(), "status": {"providerID": "node"}}), patch);
+
+        assert_eq!(world.assess().stays()[0].price, price);
+        assert_eq!(claim_price(&claim, &world.types), price);
+        assert_eq!(claim_price_ceiling(&claim, &world.types), Some(ceiling));
+    }
+}
+
+#[test]
+fn a_claim_that_has_not_launched_costs_the_most_that_it_allows() {
+    let spec = json!({"spec": {"requirements": only(TYPE, &["small", "medium"])}});
+    let claim: NodeClaim = object(json!({"metadata": {}, "spec": claim_spec()}), spec);
+    assert_eq!(claim_price(&claim, &standard()), Some(Decimal::new(19, 2)));
+}
+
+fn claim_spec() -> Value {
+    let class = json!({"group": "example.com", "kind": "Class", "name": "standard"});
+    json!({"nodeClassRef": class, "requirements": []})
 }
