@@ -1,5 +1,6 @@
 //! Choosing which pending pods go to which held node.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use crate::fit::NodeRoom;
 
 /// The pending pods, by where they may go.
 pub(super) struct Queue<'a> {
+    claims: &'a [NominatedClaim<'a>],
     cluster: &'a Cluster,
     /// Pods that tolerate no present hold, oldest first. Those of one shape are interchangeable.
     free: BTreeMap<Shape, VecDeque<&'a Arc<PodRecord>>>,
@@ -19,8 +21,11 @@ pub(super) struct Queue<'a> {
     refused: BTreeSet<Shape>,
     /// The bind orders of pods that are nominated to some node and still to be bound.
     open_orders: Vec<(Shape, BindOrder)>,
-    /// One pod of each shape that is nominated to some node, and is not bound there yet.
-    outside: BTreeMap<Shape, &'a Arc<PodRecord>>,
+    /// The oldest free pod of each shape, before any was admitted in this pass.
+    oldest: BTreeMap<Shape, &'a Arc<PodRecord>>,
+    /// By node name. Each is worked out at most once.
+    rooms: BTreeMap<&'a str, OnceCell<Option<NodeRoom<'a>>>>,
+    outside: OnceCell<BTreeMap<Shape, &'a Arc<PodRecord>>>,
 }
 
 /// What a held node takes in now.
@@ -32,7 +37,7 @@ pub(super) struct Intake<'a> {
 
 impl<'a> Queue<'a> {
     pub(super) fn new(
-        claims: &[NominatedClaim<'a>],
+        claims: &'a [NominatedClaim<'a>],
         cluster: &'a Cluster,
         refusing: &BTreeSet<String>,
     ) -> Self {
@@ -57,29 +62,44 @@ impl<'a> Queue<'a> {
             .filter(|(entry, _)| steerable.contains(&entry.shape))
             .filter_map(|(entry, _)| Some((entry.shape, entry.order?)))
             .collect();
-        let mut queue =
-            Self { cluster, free, admitted, refused, open_orders, outside: BTreeMap::new() };
-        let is_coming = |nominated: &&NominatedClaim| match nominated.state() {
-            Some(SteeringState::Held(_)) => queue.could_fill(nominated),
-            _ => nominated.is_on_its_way(),
-        };
-        let entries = claims.iter().filter(is_coming).flat_map(|it| shortfall(it, cluster, &[]));
-        let shapes: BTreeSet<_> = entries.map(|(entry, _)| entry.shape).collect();
-        let first = |shape| queue.free.get(shape)?.front().copied();
-        let waiting = shapes.difference(&queue.refused).filter_map(first);
-        let unbound = waiting.chain(queue.admitted.values().flatten().copied());
-        queue.outside = unbound.map(|pod| (pod.shape, pod)).collect();
-        queue
+        let oldest =
+            free.iter().filter_map(|(shape, pods)| Some((*shape, *pods.front()?))).collect();
+        let names = claims.iter().filter_map(NominatedClaim::node_name);
+        let rooms = names.map(|name| (name, OnceCell::new())).collect();
+        let outside = OnceCell::new();
+        Self { claims, cluster, free, admitted, refused, open_orders, oldest, rooms, outside }
+    }
+
+    fn room(&self, nominated: &NominatedClaim) -> Option<&NodeRoom<'a>> {
+        let room = self.rooms.get(nominated.node_name()?)?;
+        room.get_or_init(|| nominated.room(self.cluster)).as_ref()
+    }
+
+    /// One pod of each shape that is nominated to some node, and is not bound there yet.
+    fn outside(&self) -> &BTreeMap<Shape, &'a Arc<PodRecord>> {
+        self.outside.get_or_init(|| {
+            let oldest = |shape: Shape| self.oldest.get(&shape).copied();
+            let is_coming = |nominated: &&NominatedClaim| match nominated.state() {
+                Some(SteeringState::Held(_)) => self.has_room_for(nominated, oldest),
+                _ => nominated.is_on_its_way(),
+            };
+            let coming = self.claims.iter().filter(is_coming);
+            let entries = coming.flat_map(|it| shortfall(it, self.cluster, &[]));
+            let shapes: BTreeSet<_> = entries.map(|(entry, _)| entry.shape).collect();
+            let waiting = shapes.difference(&self.refused).copied().filter_map(oldest);
+            let unbound = waiting.chain(self.admitted.values().flatten().copied());
+            unbound.map(|pod| (pod.shape, pod)).collect()
+        })
     }
 
     /// Whether opening the node would let a pod that is planned elsewhere preempt one of its own,
     /// or join all the other replicas of its workload.
     pub(super) fn would_intrude(&self, nominated: &NominatedClaim) -> bool {
-        let Some(room) = nominated.room(self.cluster) else { return false };
+        let Some(room) = self.room(nominated) else { return false };
         let lowest = nominated.bound(self.cluster).map(|pod| pod.profile.base.priority()).min();
         let present: BTreeSet<_> =
             nominated.bound(self.cluster).filter_map(|it| it.replica_of()).collect();
-        self.outside.values().any(|pod| {
+        self.outside().values().any(|pod| {
             let outranks = lowest.is_some_and(|lowest| pod.profile.base.priority() > lowest);
             let gathers = || {
                 pod.replica_of().is_some_and(|workload| present.contains(workload))
@@ -91,26 +111,37 @@ impl<'a> Queue<'a> {
     }
 
     pub(super) fn has_free(&self, shape: Shape) -> bool {
-        self.free.get(&shape).is_some_and(|pods| !pods.is_empty())
+        self.next(shape).is_some()
     }
 
     /// Whether some free pod is nominated to the node and fits there.
     pub(super) fn could_fill(&self, nominated: &NominatedClaim) -> bool {
-        nominated.room(self.cluster).is_some_and(|room| {
-            shortfall(nominated, self.cluster, &[]).any(|(it, _)| self.next_fits(it.shape, &room))
+        self.has_room_for(nominated, |shape| self.next(shape))
+    }
+
+    /// Whether the node has room for the `next` pod of some shape that it lacks.
+    fn has_room_for(
+        &self,
+        nominated: &NominatedClaim,
+        next: impl Fn(Shape) -> Option<&'a Arc<PodRecord>>,
+    ) -> bool {
+        self.room(nominated).is_some_and(|room| {
+            let lacking = shortfall(nominated, self.cluster, &[]);
+            lacking.filter_map(|(entry, _)| next(entry.shape)).any(|pod| room.fits(pod))
         })
     }
 
     /// Takes the pods that a held node lacks, as far as they fit and their turn has come.
     pub(super) fn admit(&mut self, nominated: &NominatedClaim, taint_value: &str) -> Intake<'a> {
-        let expected = self.admitted.remove(taint_value).unwrap_or_default();
+        let expected = self.admitted.get(taint_value).cloned().unwrap_or_default();
         let mut intake = Intake { admitted: Vec::new(), outstanding: !expected.is_empty() };
-        let Some(mut room) = nominated.room(self.cluster) else { return intake };
+        let Some(mut room) = self.room(nominated).cloned() else { return intake };
         expected.iter().for_each(|pod| room.free -= pod.requests());
         for (entry, missing) in shortfall(nominated, self.cluster, &expected) {
             let must_wait = self.must_wait(entry);
             for _ in 0..missing {
-                if self.refused.contains(&entry.shape) || !self.next_fits(entry.shape, &room) {
+                let fits = self.next(entry.shape).is_some_and(|pod| room.fits(pod));
+                if !fits || self.refused.contains(&entry.shape) {
                     break;
                 }
                 intake.outstanding = true;
@@ -126,8 +157,8 @@ impl<'a> Queue<'a> {
         intake
     }
 
-    fn next_fits(&self, shape: Shape, room: &NodeRoom<'_>) -> bool {
-        self.free.get(&shape).and_then(VecDeque::front).is_some_and(|pod| room.fits(pod))
+    fn next(&self, shape: Shape) -> Option<&'a Arc<PodRecord>> {
+        self.free.get(&shape)?.front().copied()
     }
 
     /// Pods wait only for related pods that the plan puts wholly before them, so waits never form
