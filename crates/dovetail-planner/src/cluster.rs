@@ -29,6 +29,7 @@ use std::sync::Arc;
 use dovetail_api::NodePool;
 use dovetail_resources::Resources;
 use dovetail_solver::Labels;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use rustc_hash::FxHashMap;
 
@@ -160,6 +161,14 @@ impl Cluster {
     /// The pods for which the scheduler has found no node, and that a new one could help.
     pub fn pending_pods(&self) -> impl Iterator<Item = &Arc<PodRecord>> {
         self.pods.waiting().filter(|pod| pod.is_provisionable())
+    }
+
+    /// Whether draining a pod's node calls for room for a replacement pod that does not exist yet.
+    /// It does not while the drain cannot evict the pod.
+    pub(crate) fn needs_replacement(&self, pod: &PodRecord, now: Timestamp) -> bool {
+        let is_evictable = || !pod.is_protected(now) && !self.pdbs.never_release(pod);
+        pod.will_be_replaced()
+            && (pod.is_terminating() || (!pod.eviction.is_released && is_evictable()))
     }
 
     /// What a pod requests.

@@ -2,6 +2,16 @@
 //!
 //! A [`Disruptor`] reads a cluster and gives an [`Assessment`]. Once its next [`Move`] has passed
 //! [`Validation`], a [`MoveExecutor`] carries it out. Then assess again, from what really happened.
+//!
+//! Nodes are chosen in [`Disruptor::assess`], which calls on these modules in order:
+//!
+//! | Module | Its step |
+//! |---|---|
+//! | `candidate` | Lists the pools' nodes, each with its price and whether it must be replaced |
+//! | `emptiness` | Finds the nodes that run nothing worth keeping |
+//! | `eligibility` | Says which may go, given policy, `budget`s and the pods that are `blockers` |
+//! | `static_pools` | Replaces the nodes of static pools one for one |
+//! | `consolidation` | Asks the solver which of the others to remove or replace |
 
 mod assessment;
 mod availability;
@@ -131,7 +141,7 @@ impl Disruptor {
         self
     }
 
-    /// Judges every node of every pool, given the types that each pool's class offers.
+    /// Decides for every node of every pool, given the types that each pool's class offers.
     pub fn assess(
         &self,
         cluster: &Cluster,

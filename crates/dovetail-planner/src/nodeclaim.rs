@@ -13,6 +13,7 @@ mod registration;
 mod repair;
 mod termination;
 
+pub(crate) use consolidatable::consolidatable_at;
 pub use consolidatable::mark_consolidatable;
 pub use drain::{Drain, awaits_volume};
 pub use drift::{can_drift, pool_drift, record_drift};
@@ -21,9 +22,8 @@ pub use garbage::{is_orphan, may_be_collected};
 pub use launch::{Liveness, liveness, record_launch};
 pub use registration::{check_consistency, initialize, register};
 pub use repair::{UnhealthyCondition, may_repair};
-pub use termination::{
-    begin_drain, is_disrupted, set_disrupted, set_termination_deadline, termination_deadline,
-};
+pub(crate) use termination::set_disrupted;
+pub use termination::{begin_drain, is_disrupted, set_termination_deadline, termination_deadline};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 

@@ -49,7 +49,6 @@ pub fn launch(
                 warn(format!("would lose {}: {}", count(claims.len(), "node"), claims.join(", ")));
             }
             Resize::Stuck(why) => warn(format!("stays below its replicas: {why}")),
-            _ => {}
         }
     }
     for (pool, resize) in provisioner.resize(cluster, types, now) {

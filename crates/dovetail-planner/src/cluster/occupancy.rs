@@ -6,7 +6,7 @@ use dovetail_resources::Resources;
 
 use super::{Owner, PodRecord, Progress};
 
-/// The pods bound or nominated to a node.
+/// The pods bound to a node, or preempting their way onto it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Occupancy {
     pub pods: Vec<Arc<PodRecord>>,

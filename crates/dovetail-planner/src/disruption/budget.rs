@@ -24,7 +24,7 @@ impl<'a> Allowances<'a> {
                 && !machine.claim.is_some_and(|c| c.disruption.terminating)
             {
                 *nodes += 1;
-                let is_unready = machine.node.is_some_and(|node| !node.is_ready());
+                let is_unready = machine.node.is_some_and(|node| node.is_down());
                 let is_marked = machine.claim.is_some_and(|claim| claim.disruption.disrupted);
                 *disrupted += usize::from(machine.is_leaving() || is_marked || is_unready);
             }

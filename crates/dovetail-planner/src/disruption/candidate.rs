@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Retired};
 use crate::annotations::{replaces_expired_first, replaces_misfits};
 use crate::cluster::{Cluster, Daemon, Machine, PodRecord};
-use crate::config::after;
 use crate::fit::NodeRoom;
+use crate::nodeclaim::consolidatable_at;
 use crate::pricing::PriceList;
 
 #[derive(Clone)]
@@ -50,7 +50,7 @@ pub(super) enum Verdict {
 }
 
 impl<'a> Candidate<'a> {
-    /// The nodes of the pools that are served, by name, not yet judged.
+    /// The nodes of the pools that are served, by name, with no verdict yet.
     pub(super) fn all(
         settings: &Disruptor,
         cluster: &'a Cluster,
@@ -124,10 +124,12 @@ impl<'a> Candidate<'a> {
     }
 
     /// The pool's `consolidateAfter`, if the node's pods have changed within it.
+    ///
+    /// The claim's `Consolidatable` condition is not read, as in a dump it is out of date.
     pub(super) fn changed_within(&self, now: Timestamp) -> Option<String> {
-        let wait = self.spec?.disruption.consolidate_after.duration()?;
-        let since = self.machine.claim?.disruption.last_pod_event_time?;
-        (now < after(since, wait.signed())).then(|| wait.to_string())
+        let (spec, since) = (self.spec?, self.machine.claim?.disruption.last_pod_event_time?);
+        let wait = spec.disruption.consolidate_after.duration()?;
+        (now < consolidatable_at(spec, since)?).then(|| wait.to_string())
     }
 
     /// How much retiring the node hurts: one, and the cost of evicting each pod.

@@ -6,11 +6,11 @@ use rustc_hash::FxHashSet;
 
 use super::availability::Clearance;
 use super::blockers::{Blockers, rollouts};
-use super::budget::Allowances;
+use super::budget::{self, Allowances};
 use super::candidate::{Candidate, Verdict};
 use super::moves::price_of_a_gap;
 use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes};
-use crate::cluster::{Cluster, PodRecord, Progress, Workload};
+use crate::cluster::{Cluster, Machine, PodRecord, Progress, Workload};
 use crate::config::after;
 
 /// A buffer's pods are placed afresh in each plan, and not always as tightly as a move had them.
@@ -131,12 +131,7 @@ impl<'a> Eligibility<'a> {
     fn check(&mut self, candidate: &Candidate<'a>, cause: Cause) -> Result<usize, BlockedReason> {
         let machine = candidate.machine;
         let status = machine.claim.map(|claim| &claim.disruption);
-        policy(candidate.spec, cause)?;
-        refuse_if(machine.starting().is_some(), BlockedReason::Starting)?;
-        refuse_if(machine.node.is_some_and(|node| node.protected), BlockedReason::NodeProtected)?;
-        self.blockers.of_move(machine, cause).map_or(Ok(()), Err)?;
-        let failure = self.settings.backoff.reason(machine.lasting_name(), self.now);
-        failure.map_or(Ok(()), |why| Err(BlockedReason::MoveFailed(why.to_owned())))?;
+        may_go(machine, candidate.pool, cause, Stage::Planning, &mut self.blockers)?;
         refuse_if(self.is_awaited(candidate), BlockedReason::Awaited)?;
         if cause.is_saving() {
             candidate
@@ -165,15 +160,48 @@ impl<'a> Eligibility<'a> {
     }
 }
 
+/// How far a node's move has come.
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    Planning,
+    /// What only delays a move no longer counts, since the move itself causes much of it.
+    Running,
+}
+
+/// Whether a node's pool, its own state and its pods let it go for this cause. It is asked before
+/// a move is planned, and again all through the move.
+pub(super) fn may_go(
+    machine: Machine<'_>,
+    pool: &str,
+    cause: Cause,
+    stage: Stage,
+    blockers: &mut Blockers<'_>,
+) -> Result<(), BlockedReason> {
+    let spec = policy(blockers.cluster.pool(pool).and_then(|pool| pool.spec.as_ref()), cause)?;
+    match stage {
+        Stage::Planning => refuse_if(machine.starting().is_some(), BlockedReason::Starting)?,
+        // The move's own nodes use up the budget, so only one that allows nothing at all stops it.
+        Stage::Running => {
+            budget::left(&spec.disruption.budgets, cause.budget_reason(), (1, 0), blockers.now)?;
+        }
+    }
+    refuse_if(machine.node.is_some_and(|node| node.protected), BlockedReason::NodeProtected)?;
+    let reason = match stage {
+        Stage::Planning => blockers.of_move(machine, cause).or_else(|| {
+            let failure = blockers.backoff.reason(machine.lasting_name(), blockers.now)?;
+            Some(BlockedReason::MoveFailed(failure.to_owned()))
+        }),
+        Stage::Running => blockers.of_running_move(machine, cause),
+    };
+    reason.map_or(Ok(()), Err)
+}
+
 fn refuse_if(applies: bool, reason: BlockedReason) -> Result<(), BlockedReason> {
     if applies { Err(reason) } else { Ok(()) }
 }
 
 /// The pool's spec, if it lets nodes go for this cause at all.
-pub(super) fn policy(
-    spec: Option<&NodePoolSpec>,
-    cause: Cause,
-) -> Result<&NodePoolSpec, BlockedReason> {
+fn policy(spec: Option<&NodePoolSpec>, cause: Cause) -> Result<&NodePoolSpec, BlockedReason> {
     let spec = spec.ok_or_else(|| {
         BlockedReason::PoolUnusable("it does not exist, or has no spec".to_owned())
     })?;

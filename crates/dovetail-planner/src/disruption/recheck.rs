@@ -6,8 +6,8 @@ use dovetail_api::NodePool;
 use dovetail_solver::Decimal;
 
 use super::blockers::Blockers;
-use super::eligibility::policy;
-use super::{BlockedReason, Cause, Destination, Move, Retired, budget};
+use super::eligibility::{Stage, may_go};
+use super::{Cause, Destination, Move, Retired};
 use crate::cluster::{Cluster, Machine, PodName, Shape};
 use crate::fit::NodeRoom;
 
@@ -111,8 +111,7 @@ pub(super) fn cancellation_reason<'a>(
     retired: &Retired,
     blockers: &mut Blockers<'a>,
 ) -> Option<String> {
-    let (cluster, now) = (blockers.cluster, blockers.now);
-    let machine = cluster.machines.by_node_name(&retired.node);
+    let machine = blockers.cluster.machines.by_node_name(&retired.node);
     let claim = |machine: &Machine<'a>| machine.claim.map(|claim| &*claim.name);
     let Some(machine) = machine.filter(|machine| claim(machine) == retired.claim.as_deref()) else {
         return Some("it is gone".to_owned());
@@ -121,15 +120,8 @@ pub(super) fn cancellation_reason<'a>(
     if retired.cause == Cause::Drifted && !has_drifted {
         return Some("it is no longer drifted".to_owned());
     }
-    let spec =
-        policy(cluster.pool(&retired.pool).and_then(|pool| pool.spec.as_ref()), retired.cause);
-    // The move's own nodes use up the budget, so only one that allows nothing at all stops it.
-    let by_pool = spec.and_then(|spec| {
-        budget::left(&spec.disruption.budgets, retired.cause.budget_reason(), (1, 0), now)
-    });
-    let by_node = machine.node.filter(|node| node.protected).map(|_| BlockedReason::NodeProtected);
-    let by_pod = blockers.of_running_move(machine, retired.cause);
-    by_pool.err().or(by_node).or(by_pod).map(|reason| reason.to_string())
+    let verdict = may_go(machine, &retired.pool, retired.cause, Stage::Running, blockers);
+    verdict.err().map(|reason| reason.to_string())
 }
 
 fn newcomer(

@@ -1,7 +1,7 @@
 //! How long a node's pods have stayed the same.
 
 use dovetail_api::conditions::CONSOLIDATABLE;
-use dovetail_api::{Conditioned, NodeClaim, NodePool};
+use dovetail_api::{Conditioned, NodeClaim, NodePool, NodePoolSpec};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -11,7 +11,7 @@ use crate::config::after;
 /// Busy nodes see many pod events, and each one recorded is a write.
 const POD_EVENT_RESOLUTION: SignedDuration = SignedDuration::from_secs(10);
 
-/// Records the node's last pod event, and whether it has been still for `consolidateAfter`.
+/// Records the node's last pod event, and whether `consolidateAfter` has passed since.
 ///
 /// Returns when that will next change if no more pods come or go.
 pub fn mark_consolidatable(
@@ -26,7 +26,10 @@ pub fn mark_consolidatable(
     {
         claim.status_mut().last_pod_event_time = Some(Time(event));
     }
-    let due = pool.and_then(|pool| consolidatable_at(claim, pool, last_pod_event));
+    let spec = pool.filter(|pool| !pool.is_static()).and_then(|pool| pool.spec.as_ref());
+    let latest = last_pod_event_time(claim)
+        .map(|stored| last_pod_event.map_or(stored, |event| event.max(stored)));
+    let due = spec.zip(latest).and_then(|(spec, latest)| consolidatable_at(spec, latest));
     if due.is_some_and(|due| due <= now) {
         claim.set_true(CONSOLIDATABLE, now);
         return None;
@@ -39,15 +42,12 @@ fn stored_pod_event(claim: &NodeClaim) -> Option<Timestamp> {
     Some(claim.status.as_ref()?.last_pod_event_time.as_ref()?.0)
 }
 
-fn consolidatable_at(
-    claim: &NodeClaim,
-    pool: &NodePool,
-    last_pod_event: Option<Timestamp>,
+/// When `consolidateAfter` will have passed since a node's last pod event. `None` means never.
+pub(crate) fn consolidatable_at(
+    pool: &NodePoolSpec,
+    last_pod_event: Timestamp,
 ) -> Option<Timestamp> {
-    let spec = pool.spec.as_ref().filter(|spec| spec.replicas.is_none())?;
-    let wait = spec.disruption.consolidate_after.duration()?.signed();
-    let stored = last_pod_event_time(claim)?;
-    Some(after(last_pod_event.map_or(stored, |event| event.max(stored)), wait))
+    Some(after(last_pod_event, pool.disruption.consolidate_after.duration()?.signed()))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub fn is_disrupted(node: &Node) -> bool {
 }
 
 /// Adds or lifts the taint that keeps new pods off the node.
-pub fn set_disrupted(node: &mut Node, disrupted: bool) {
+pub(crate) fn set_disrupted(node: &mut Node, disrupted: bool) {
     if disrupted {
         add_taint(node, taints::disrupted());
     } else {

@@ -63,7 +63,7 @@ pub struct ExistingNode {
     pub name: String,
     /// The claim's name, if the machine has one.
     pub claim: Option<String>,
-    /// The pods, starting with those that it was nominated for.
+    /// The pods, starting with those nominated to it.
     pub pods: Vec<PodName>,
 }
 

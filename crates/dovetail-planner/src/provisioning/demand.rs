@@ -34,17 +34,6 @@ pub(super) struct Group {
 }
 
 impl Provisioner {
-    /// Whether a pod on a leaving machine will have a replacement pod that does not exist yet.
-    pub(super) fn moves(&self, pod: &PodRecord, cluster: &Cluster) -> bool {
-        if pod.is_terminating() {
-            return pod.will_be_replaced();
-        }
-        pod.owner.can_move()
-            && !pod.eviction.is_released
-            && !pod.is_protected(self.now)
-            && !cluster.pdbs.never_release(pod)
-    }
-
     /// Tells the pods that will still be on a machine from those that leave with it.
     pub(super) fn stays_on<'a>(
         &'a self,
@@ -52,7 +41,9 @@ impl Provisioner {
         cluster: &'a Cluster,
     ) -> impl Fn(&PodRecord) -> bool + use<'a> {
         let is_leaving = machine.is_leaving();
-        move |pod| !(is_leaving && (pod.is_terminating() || self.moves(pod, cluster)))
+        move |pod| {
+            !(is_leaving && (pod.is_terminating() || cluster.needs_replacement(pod, self.now)))
+        }
     }
 
     fn awaits_node(&self, pod: &PodRecord) -> bool {
@@ -73,7 +64,7 @@ impl<'a> Demand<'a> {
         let leaving = machines.iter().filter(|machine| machine.is_leaving());
         let moving = (leaving.filter_map(|machine| machine.node))
             .flat_map(|node| &cluster.pods.on_node(&node.name).pods)
-            .filter(|pod| settings.moves(pod, cluster));
+            .filter(|pod| cluster.needs_replacement(pod, settings.now));
 
         // Oldest first, and `web-2` before `web-10`, so that the pods left out are the last made.
         let mut pods: Vec<(bool, &PodRecord)> =

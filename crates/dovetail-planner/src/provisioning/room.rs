@@ -38,7 +38,7 @@ pub(super) struct NodeNominations {
 }
 
 impl ExistingNodes {
-    /// Adds the machines to the problem, and takes the pods that they are nominated for out of the
+    /// Adds the machines to the problem, and takes the pods nominated to them out of the
     /// demand. Running nodes come first, so that they are filled first.
     pub(super) fn add_to<'a>(
         settings: &Provisioner,

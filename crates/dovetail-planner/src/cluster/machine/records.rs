@@ -17,7 +17,7 @@ use k8s_openapi::api::core::v1::{Node, Taint};
 use super::disruption_status::DisruptionStatus;
 use crate::annotations::steering::owns_cordon;
 use crate::annotations::{AVOID_TAINT, HOLD_TAINT, Nomination, annotation};
-use crate::cluster::node::{self, is_unschedulable};
+use crate::cluster::node::{self, Readiness, is_unschedulable};
 use crate::cluster::object::Identity;
 use crate::cluster::selectors::NODE_NAME;
 use crate::cluster::taints::{NOT_READY, UNREACHABLE, UNSCHEDULABLE};
@@ -70,8 +70,9 @@ pub(crate) struct ClaimRecord {
 }
 
 impl NodeRecord {
-    pub(crate) fn is_ready(&self) -> bool {
-        self.taints.iter().all(|taint| taint.key != NOT_READY && taint.key != UNREACHABLE)
+    /// Whether its [`Readiness`], or a taint that trails it, says that it is down.
+    pub(crate) fn is_down(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == NOT_READY || taint.key == UNREACHABLE)
     }
 }
 
@@ -182,11 +183,10 @@ fn effective_taints(node: &Node) -> Vec<Taint> {
         .cloned()
         .collect();
 
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let unready = match conditions.find(|c| c.type_ == "Ready").map(|ready| ready.status.as_str()) {
-        Some("False") => Some(NOT_READY),
-        Some("Unknown") => Some(UNREACHABLE),
-        _ => None,
+    let unready = match Readiness::of(node) {
+        Readiness::NotReady => Some(NOT_READY),
+        Readiness::Unreachable => Some(UNREACHABLE),
+        Readiness::Ready | Readiness::Unreported => None,
     };
     let implied = (is_unschedulable(node) && !owns_cordon(node))
         .then_some(UNSCHEDULABLE)
