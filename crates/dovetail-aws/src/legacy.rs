@@ -10,45 +10,14 @@ mod kubelet;
 mod pool;
 mod selectors;
 
-use dovetail_api::{Fault, FieldPath, NodeClaim, NodePool};
+use dovetail_api::{FieldPath, NodeClaim, NodePool};
+use dovetail_cloud::{Conversion, Converted, Remark};
 use k8s_openapi::Resource;
 use serde_json::{Map, Value, json};
 
 use crate::Ec2NodeClass;
 use fields::{Fields, Remarks};
 use kubelet::PoolKubelet;
-
-/// The outcome of [`convert`].
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Conversion {
-    /// The v1 objects, in the order of their sources. One source may give several.
-    pub objects: Vec<Converted>,
-    /// Where the result does not mean quite what its source did.
-    pub warnings: Vec<Remark>,
-    /// Why a source gave no object.
-    pub errors: Vec<Remark>,
-}
-
-/// An object in v1.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Converted {
-    /// The position in the input of the object that it came from.
-    pub source: usize,
-    /// The object.
-    pub object: Value,
-}
-
-/// Something to say about a field of an input object.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Remark {
-    /// The object's position in the input.
-    pub source: usize,
-    /// The field, as it is in the input, and what there is to say.
-    pub fault: Fault,
-}
 
 /// What one old object becomes.
 #[derive(Default)]

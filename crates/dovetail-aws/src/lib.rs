@@ -3,14 +3,17 @@
 pub mod annotations;
 pub mod conditions;
 pub mod labels;
-pub mod legacy;
 pub mod node_class;
 #[cfg(feature = "sdk")]
 pub mod provider;
 pub mod resources;
+#[cfg(feature = "sdk")]
+pub mod takeover;
 
 mod admission;
 mod builtin;
+mod legacy;
+mod offline;
 mod repair;
 mod sizing;
 mod tenancy;
@@ -25,9 +28,8 @@ mod provider {
 pub use admission::{crds, label_rules, validator};
 pub use builtin::BuiltinCatalog;
 pub use node_class::{AmiFamily, CLASS_HASH_VERSION, Ec2NodeClass, Ec2NodeClassSpec};
-pub use repair::repair_policies;
+pub use offline::OfflineEc2;
 pub use sizing::{OverheadError, SizingSettings};
-pub use tenancy::asks_for_dedicated;
 
 /// The API group of EC2NodeClass.
 pub const GROUP: &str = "karpenter.k8s.aws";

@@ -179,7 +179,7 @@ impl Provider for Ec2Provider {
     }
 
     fn repair_policies(&self) -> Vec<RepairPolicy> {
-        crate::repair_policies()
+        crate::repair::repair_policies()
     }
 
     async fn get(&self, provider_id: &str) -> Result<Option<Instance>, CloudError> {

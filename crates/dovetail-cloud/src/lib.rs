@@ -2,19 +2,24 @@
 
 mod catalog;
 mod choice;
+#[cfg(feature = "conformance")]
 pub mod conformance;
+mod conversion;
 mod drift;
 mod error;
 mod instance;
 mod notice;
+mod offline;
 mod provider;
 mod repair;
 
 pub use catalog::{Catalog, CatalogError};
 pub use choice::{Choice, PREFERRED_ZONE, choices, preferred_zone};
+pub use conversion::{Conversion, Converted, Remark};
 pub use drift::Drift;
 pub use error::{CloudError, LaunchError};
 pub use instance::Instance;
 pub use notice::{Notice, NoticeKind, Response};
+pub use offline::OfflineProvider;
 pub use provider::{ClassKind, ClassState, Provider};
 pub use repair::RepairPolicy;

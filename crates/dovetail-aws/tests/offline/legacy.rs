@@ -1,4 +1,5 @@
-use dovetail_aws::legacy::{Conversion, Remark, convert};
+use dovetail_aws::OfflineEc2;
+use dovetail_cloud::{Conversion, OfflineProvider, Remark};
 use serde_json::{Value, json};
 
 use crate::{CLASS, POOL, patched, yaml};
@@ -26,11 +27,11 @@ spec:
 /// Converts, and insists that the results are valid v1 which a second conversion leaves alone.
 #[track_caller]
 fn upgraded(objects: &[Value]) -> (Vec<Value>, Vec<String>) {
-    let Conversion { objects, warnings, errors, .. } = convert(objects);
+    let Conversion { objects, warnings, errors } = OfflineEc2.convert(objects);
     assert_eq!(errors, []);
     let objects: Vec<Value> = objects.into_iter().map(|converted| converted.object).collect();
     let validator = dovetail_aws::validator();
-    for (object, again) in objects.iter().zip(convert(&objects).objects) {
+    for (object, again) in objects.iter().zip(OfflineEc2.convert(&objects).objects) {
         validator.admit(object).unwrap();
         assert_eq!(*object, again.object);
     }
@@ -240,10 +241,10 @@ fn what_cannot_be_converted_is_refused_by_field() {
         (PROVISIONER, "taints: none", "spec.taints"),
         (BETA_POOL, "disruption: 5", "spec.disruption"),
     ] {
-        let conversion = convert(&[with_spec(base, fields)]);
+        let conversion = OfflineEc2.convert(&[with_spec(base, fields)]);
         assert_eq!((paths(&conversion.errors), conversion.objects), (vec![path.into()], vec![]));
     }
-    let errors = convert(&[with_spec(PROVISIONER, "ttlSecondsAfterEmtpy: 1")]).errors;
+    let errors = OfflineEc2.convert(&[with_spec(PROVISIONER, "ttlSecondsAfterEmtpy: 1")]).errors;
     assert_eq!(errors[0].fault.hint(), Some("did you mean `ttlSecondsAfterEmpty`?"));
 }
 
@@ -280,7 +281,7 @@ fn a_value_of_the_wrong_type_gives_an_object_or_an_error_wherever_it_is() {
             let mut damaged = input.clone();
             *damaged.pointer_mut(&pointer).unwrap() = wrong;
             let damaged = damaged.as_array().unwrap();
-            let Conversion { objects, errors, .. } = convert(damaged);
+            let Conversion { objects, errors, .. } = OfflineEc2.convert(damaged);
             for source in 0..damaged.len() {
                 let converted = objects.iter().any(|object| object.source == source);
                 assert_ne!(

@@ -66,7 +66,7 @@ type Flaw = (String, String);
 impl Catalog {
     /// Reads a catalog. Each type gains its name and the region as labels, if it lacks them.
     pub fn from_json(text: &str) -> Result<Self, CatalogError> {
-        let document: Document = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        let document: Document = serde_json::from_str(text)
             .map_err(|error| CatalogError::Document(error.to_string()))?;
         let mut names = BTreeSet::new();
         let mut instance_types = Vec::with_capacity(document.instance_types.len());

@@ -14,7 +14,8 @@ use crate::node_class::{CapacityReservation, SecurityGroup, Subnet};
 use crate::provider::rules::status::{Problem, record};
 use crate::provider::rules::{reservations, selectors};
 use crate::provider::{Shared, locked};
-use crate::{CLASS_HASH_VERSION, Ec2NodeClass, Ec2NodeClassSpec, annotations, asks_for_dedicated};
+use crate::tenancy::asks_for_dedicated;
+use crate::{CLASS_HASH_VERSION, Ec2NodeClass, Ec2NodeClassSpec, annotations};
 
 /// Stores what was found. A "no" empties the field, and no answer leaves it as it was.
 fn store<T: Default>(field: &mut T, found: Result<T, Problem>) -> Result<(), Problem> {
