@@ -53,13 +53,14 @@ pub enum Command {
 }
 
 /// How a command that ran to its end came out.
-pub enum Answer {
-    Yes,
-    No,
+pub enum Outcome {
+    Success,
+    /// It has printed its result, and that is bad news: a pod has no node, or a check has failed.
+    Failure,
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<Answer> {
+    pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Plan(args) => return plan::run(&args),
             Self::Savings(args) => savings::run(&args)?,
@@ -74,6 +75,6 @@ impl Command {
             Self::HandBack(args) => hand_back::run(&args)?,
             Self::Completions(args) => completions::run(&args)?,
         }
-        Ok(Answer::Yes)
+        Ok(Outcome::Success)
     }
 }

@@ -1,11 +1,11 @@
-//! The settings that say which features are on, shared by the controller and what foretells it.
+//! The settings that say which features are on, shared by the controller and the offline commands.
 
 use std::collections::BTreeMap;
 
 use anyhow::ensure;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction};
-use dovetail_controller::Gate;
+use dovetail_planner::config::Gate;
 use rust_decimal::Decimal;
 
 use crate::money;
@@ -38,6 +38,11 @@ type Gates = BTreeMap<String, bool>;
 impl Features {
     pub fn has(&self, gate: Gate) -> bool {
         self.feature_gates.get(gate.name()) == Some(&true)
+    }
+
+    /// The gates that are on.
+    pub fn gates(&self) -> impl Iterator<Item = Gate> {
+        Gate::ALL.iter().copied().filter(|gate| self.has(*gate))
     }
 
     /// The provider's one gate, which is on unless it is turned off.

@@ -1,18 +1,19 @@
-//! Gathers the objects that a command works on, from files or from a cluster.
-
-pub mod files;
-mod live;
+//! The flags that say what a command reads: files, or a cluster.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use dovetail_controller::Gate;
-use dovetail_planner::cluster::Cluster;
+use anyhow::Context;
+use dovetail_aws::OfflineEc2;
+use dovetail_manifests::{Diagnostics, Manifests, Settings, Snapshot};
+use kube::Client;
 
 use crate::connection::Connection;
 use crate::features::Features;
-use crate::karpenter::{self, Manifests};
-use crate::manifest::{Diagnostics, Object};
-use crate::offline::{Settled, Store};
+use crate::solver_flags::SolverFlags;
+use crate::{catalog, progress, terminal};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `-f`, for the commands that only read files.
 #[derive(Debug, clap::Args)]
@@ -26,7 +27,7 @@ pub struct Files {
 /// `-f`, for the commands that read a cluster without it.
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("paths", |paths| paths.required(false).conflicts_with_all(["kubeconfig", "context"])))]
-pub struct FilesOrCluster {
+struct FilesOrCluster {
     #[command(flatten)]
     files: Files,
 
@@ -34,73 +35,67 @@ pub struct FilesOrCluster {
     connection: Connection,
 }
 
-/// Parsed objects, sorted by kind.
-#[derive(Default)]
-pub struct Objects {
-    pub built_in: Store,
-    pub karpenter: Manifests,
+#[derive(Debug, clap::Args)]
+pub struct SnapshotFlags {
+    /// Instance types and prices to use in place of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+
+    #[command(flatten)]
+    solver: SolverFlags,
+
+    #[command(flatten)]
+    features: Features,
+
+    #[command(flatten)]
+    input: FilesOrCluster,
 }
 
-impl Objects {
-    pub fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
-        if !self.karpenter.add(object, diagnostics) {
-            self.built_in.add(object, diagnostics);
+impl SnapshotFlags {
+    /// Reads the input, and prints what is wrong with it.
+    pub fn read(&self) -> anyhow::Result<Snapshot> {
+        self.features.refuse_unsupported()?;
+        let mut settings = settings(&self.solver, &self.features);
+        if let Some(path) = &self.catalog {
+            settings = settings.with_catalog(catalog::load(Some(path))?);
         }
-    }
-}
-
-impl FilesOrCluster {
-    #[cfg(feature = "aws")]
-    pub fn cluster(connection: Connection) -> Self {
-        Self { files: Files { paths: Vec::new() }, connection }
-    }
-
-    pub fn is_live(&self) -> bool {
-        self.files.paths.is_empty()
-    }
-
-    pub fn read(
-        &self,
-        features: &Features,
-        diagnostics: &mut Diagnostics,
-    ) -> anyhow::Result<Objects> {
-        let mut objects = Objects::default();
-        let mut kinds = objects.built_in.live_kinds(features.has(Gate::CapacityBuffer));
-        kinds.extend(karpenter::live_kinds(features));
-        let add = &mut |object: Object<'_, '_>, diagnostics: &mut Diagnostics| {
-            objects.add(object, diagnostics);
-        };
-        if self.is_live() {
-            self.connection.visit(&kinds, diagnostics, add)?;
-        } else {
-            files::visit(&self.files.paths, diagnostics, add);
+        let FilesOrCluster { files: Files { paths }, connection } = &self.input;
+        if paths.is_empty() {
+            return read_cluster(connection, settings);
         }
-        Ok(objects)
+        terminal::with_diagnostics(|diagnostics| {
+            let read = || Manifests::from_paths(OfflineEc2, paths, diagnostics);
+            Ok(progress::during("Reading", read).into_snapshot(settings, diagnostics)?)
+        })
     }
 }
 
-/// The planner's view of these objects.
-pub fn cluster_of(built_in: &Settled, karpenter: &karpenter::Stored) -> Cluster {
-    let mut cluster = Cluster::new();
-    karpenter.pools.iter().for_each(|pool| cluster.upsert(pool));
-    karpenter.claims.iter().for_each(|claim| cluster.upsert(claim));
-    built_in.namespaces.iter().for_each(|namespace| cluster.upsert(namespace));
-    built_in.storage_classes.iter().for_each(|class| cluster.upsert(class));
-    built_in.volumes.iter().for_each(|volume| cluster.upsert(volume));
-    built_in.claims.iter().for_each(|claim| cluster.upsert(claim));
-    built_in.csi_nodes.iter().for_each(|node| cluster.upsert(node));
-    built_in.budgets.iter().for_each(|budget| cluster.upsert(budget));
-    built_in.nodes.iter().for_each(|node| cluster.upsert(node));
-    built_in.daemon_sets.iter().for_each(|set| cluster.upsert(set));
-    built_in.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
-    built_in.stateful_sets.iter().for_each(|set| cluster.upsert(set));
-    built_in.pods.iter().for_each(|pod| cluster.upsert(pod));
-    for replicas in &built_in.replicas {
-        if replicas.are_identical() {
-            cluster.add_replicas(&replicas.template, &replicas.names);
-        } else {
-            replicas.names.iter().for_each(|name| cluster.upsert(&replicas.pod(name)));
-        }
-    }
-    cluster
+pub fn settings(solver: &SolverFlags, features: &Features) -> Settings {
+    let settings = Settings::default().with_solver(solver.solver());
+    features.gates().fold(settings.with_node_fee(features.node_fee), Settings::with_gate)
+}
+
+/// Reads a cluster, and prints what is wrong with its objects.
+pub fn read_cluster(connection: &Connection, settings: Settings) -> anyhow::Result<Snapshot> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    terminal::with_diagnostics(|diagnostics| {
+        let read = || runtime.block_on(list(connection, &settings, diagnostics));
+        Ok(progress::during("Reading", read)?.into_snapshot(settings, diagnostics)?)
+    })
+}
+
+async fn list(
+    connection: &Connection,
+    settings: &Settings,
+    diagnostics: &mut Diagnostics,
+) -> anyhow::Result<Manifests<OfflineEc2>> {
+    let config = connection.config().await;
+    let mut config = config.context("no -f was given, and there is no cluster to read")?;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    let server = config.cluster_url.to_string();
+    let client = Client::try_from(config).context("cannot use the kubeconfig")?;
+    Manifests::from_cluster(OfflineEc2, &client, settings, diagnostics).await.map_err(|error| {
+        let context = format!("{error} at {server}");
+        anyhow::Error::new(error.source).context(context)
+    })
 }

@@ -5,15 +5,11 @@ mod commands;
 mod connection;
 mod features;
 mod input;
-mod karpenter;
-mod manifest;
 mod money;
-mod offline;
 mod output;
 mod page;
 mod progress;
 mod report;
-mod situation;
 mod solver_flags;
 mod table;
 mod terminal;
@@ -22,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use commands::{Answer, Command};
+use commands::{Command, Outcome};
 
 /// It gives freed memory back to the system, which keeps a controller small after a burst.
 #[global_allocator]
@@ -46,8 +42,8 @@ struct Cli {
 
 fn main() -> ExitCode {
     match Cli::parse().command.run() {
-        Ok(Answer::Yes) => ExitCode::SUCCESS,
-        Ok(Answer::No) => ExitCode::from(1),
+        Ok(Outcome::Success) => ExitCode::SUCCESS,
+        Ok(Outcome::Failure) => ExitCode::from(1),
         Err(error) => {
             terminal::error(&error);
             ExitCode::from(2)

@@ -1,11 +1,11 @@
-//! Prices as people read them.
+//! CatalogInfo as people read them.
 
 use rust_decimal::Decimal;
 
 use crate::terminal::thousands;
 
 /// The figure that AWS's own calculator uses.
-const HOURS_A_MONTH: i64 = 730;
+const HOURS_PER_MONTH: i64 = 730;
 
 /// Reads a flag's price.
 pub fn parse(text: &str) -> Result<Decimal, &'static str> {
@@ -15,7 +15,7 @@ pub fn parse(text: &str) -> Result<Decimal, &'static str> {
 }
 
 pub fn monthly(hourly: Decimal) -> Decimal {
-    hourly.saturating_mul(HOURS_A_MONTH.into())
+    hourly.saturating_mul(HOURS_PER_MONTH.into())
 }
 
 /// Such as `1,234.50`.

@@ -27,10 +27,10 @@ impl Output {
     pub fn print(
         &self,
         report: &impl Serialize,
-        for_people: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        table: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         match self.output {
-            Format::Table => terminal::print_styled(for_people),
+            Format::Table => terminal::print_styled(table),
             Format::Yaml => terminal::print_yaml(&[report]),
             Format::Json => terminal::print(|out| {
                 serde_json::to_writer_pretty(&mut *out, report)?;
@@ -60,7 +60,7 @@ impl OutputOrPage {
     pub fn print(
         &self,
         report: &impl Serialize,
-        for_people: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        table: impl FnOnce(&mut dyn Write) -> io::Result<()>,
         page: impl FnOnce() -> Markup,
     ) -> anyhow::Result<()> {
         let output = match self.output {
@@ -69,7 +69,7 @@ impl OutputOrPage {
             FormatOrPage::Yaml => Format::Yaml,
             FormatOrPage::Html => return terminal::print(|out| writeln!(out, "{}", page().0)),
         };
-        Output { output }.print(report, for_people)
+        Output { output }.print(report, table)
     }
 }
 

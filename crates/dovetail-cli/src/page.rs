@@ -21,7 +21,7 @@ use crate::terminal::{count, printable};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 /// With more nodes than this, their groups start folded.
-const MOST_UNFOLDED: usize = 120;
+const MAX_UNFOLDED: usize = 120;
 
 fn frame(title: &str, body: Markup, notes: &[String]) -> Markup {
     html! {
@@ -53,7 +53,7 @@ struct Cost {
 
 /// Bars on one scale. The first is the page's own, and the others say how they differ from it.
 fn costs(currency: &str, costs: &[Cost]) -> Markup {
-    let dearest = costs.iter().map(|cost| cost.amount).max().unwrap_or_default();
+    let highest = costs.iter().map(|cost| cost.amount).max().unwrap_or_default();
     let own = costs.first().map(|cost| cost.amount).unwrap_or_default();
     let percent =
         |part: Decimal, whole| part.saturating_mul(Decimal::ONE_HUNDRED).checked_div(whole);
@@ -61,7 +61,7 @@ fn costs(currency: &str, costs: &[Cost]) -> Markup {
         table.costs {
             tr { th {} th {} th.number { "An hour" } th.number { "A month" } th {} th {} }
             @for (position, cost) in costs.iter().enumerate() {
-                @let width = percent(cost.amount, dearest).unwrap_or_default().round_dp(1);
+                @let width = percent(cost.amount, highest).unwrap_or_default().round_dp(1);
                 tr.own[position == 0] {
                     th { (cost.name) }
                     td.scale { div style={ "width:" (width) "%" } {} }
@@ -79,7 +79,7 @@ fn costs(currency: &str, costs: &[Cost]) -> Markup {
     }
 }
 
-/// The nodes, under the headings of their groups, the dearest group first.
+/// The nodes, under the headings of their groups, the most expensive group first.
 fn nodes(currency: &str, cards: &[Card<'_>]) -> Markup {
     let price = |cards: &[&Card<'_>]| {
         cards.iter().filter_map(|card| card.price).reduce(Decimal::saturating_add)
@@ -96,7 +96,7 @@ fn nodes(currency: &str, cards: &[Card<'_>]) -> Markup {
             }
         }
         @for (position, (group, members)) in groups.iter().enumerate() {
-            details.group open[cards.len() <= MOST_UNFOLDED || position == 0] {
+            details.group open[cards.len() <= MAX_UNFOLDED || position == 0] {
                 summary {
                     b { (members.len()) " × " (printable(group)) }
                     @if let Some(price) = price(members) {
@@ -109,7 +109,7 @@ fn nodes(currency: &str, cards: &[Card<'_>]) -> Markup {
     }
 }
 
-fn left_out(pods: &[Unschedulable<'_>]) -> Markup {
+fn unschedulable(pods: &[Unschedulable<'_>]) -> Markup {
     html! {
         @if !pods.is_empty() { h2.bad { (count(pods.len(), "pod")) " left out" } }
         @for (reason, pods) in grouped(pods, |pod| &*pod.reason) {

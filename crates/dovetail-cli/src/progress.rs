@@ -1,31 +1,23 @@
 //! A sign of life during long work, for someone at a terminal.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::fmt::Write;
 use std::time::Duration;
 
-/// Does the work, with a count of seconds on standard error that is wiped at the end.
-pub fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {
-    if !io::stderr().is_terminal() {
-        return work();
-    }
-    let (done, ticks) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut line = String::new();
-            for seconds in 1.. {
-                if ticks.recv_timeout(Duration::from_secs(1)) != Err(RecvTimeoutError::Timeout) {
-                    break;
-                }
-                line = format!("{doing}... {seconds} s");
-                let _ = write!(io::stderr(), "\r{line}");
-            }
-            if !line.is_empty() {
-                let _ = write!(io::stderr(), "\r{:1$}\r", "", line.len());
-            }
-        });
-        let _done = done;
-        work()
-    })
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+const TICK: Duration = Duration::from_secs(1);
+
+/// Does the work. If it lasts, a count of seconds shows on standard error until it ends.
+pub fn during<T>(activity: &'static str, work: impl FnOnce() -> T) -> T {
+    let line = move |state: &ProgressState, out: &mut dyn Write| {
+        if state.elapsed() >= TICK {
+            let _ = write!(out, "{activity}... {} s", state.elapsed().as_secs());
+        }
+    };
+    let style = ProgressStyle::with_template("{line}").expect("the template is a constant");
+    let bar = ProgressBar::new_spinner().with_style(style.with_key("line", line));
+    bar.enable_steady_tick(TICK);
+    let result = work();
+    bar.finish_and_clear();
+    result
 }

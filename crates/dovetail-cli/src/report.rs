@@ -10,6 +10,7 @@ use std::time::Duration;
 use dovetail_api::labels;
 use dovetail_aws::labels::INSTANCE_CATEGORY;
 use dovetail_cloud::Catalog;
+use dovetail_manifests::{Snapshot, StaticNode};
 use dovetail_planner::cluster::{Cluster, PodName};
 use dovetail_planner::provisioning::{Decision, Launch};
 use dovetail_resources::Resources;
@@ -19,8 +20,10 @@ use serde::{Serialize, Serializer};
 
 pub use self::savings::Savings;
 use crate::output::Price;
-use crate::situation::{Situation, StaticNode};
 use crate::terminal::count;
+
+/// A list is cut after this many moves, so that a summary stays near the screen.
+const MAX_MOVES: usize = 20;
 
 const BURSTABLE: &str = "t";
 
@@ -34,9 +37,9 @@ pub struct Report<'a> {
     pub lower_bound: Decimal,
     /// The part of the cost that is for static pools, and the same in any plan.
     #[serde(skip)]
-    pub fixed_cost: Decimal,
+    pub static_cost: Decimal,
     solve_seconds: f64,
-    pub catalog: Prices<'a>,
+    pub catalog: CatalogInfo<'a>,
     pub nodes: Vec<NewNode<'a>>,
     pub existing: Vec<ExistingNode<'a>>,
     pub unschedulable: Vec<Unschedulable<'a>>,
@@ -44,7 +47,7 @@ pub struct Report<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Prices<'a> {
+pub struct CatalogInfo<'a> {
     region: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     price_date: Option<&'a str>,
@@ -63,14 +66,14 @@ pub struct NewNode<'a> {
     pub price: Decimal,
     labels: BTreeMap<String, String>,
     #[serde(skip)]
-    pub room: Room,
+    pub resources: NodeResources,
     #[serde(serialize_with = "names")]
     pub pods: &'a [PodName],
 }
 
 /// A node's size, and what of it is not for its planned pods.
 #[derive(Clone)]
-pub struct Room {
+pub struct NodeResources {
     pub capacity: Resources,
     pub allocatable: Resources,
     pub daemons: Resources,
@@ -95,27 +98,27 @@ impl<'a> Report<'a> {
     pub fn new(
         decision: &'a Decision,
         static_nodes: &'a [StaticNode],
-        situation: &'a Situation,
+        snapshot: &'a Snapshot,
         solve_time: Duration,
     ) -> Self {
-        let Situation { catalog, cluster, .. } = situation;
+        let (catalog, cluster) = (snapshot.catalog(), snapshot.cluster());
         let existing = decision.existing().iter();
         let mut existing: BTreeMap<_, _> = existing.map(|it| (&*it.name, &*it.pods)).collect();
         let mut nodes: Vec<_> =
             decision.launches().map(|it| NewNode::planned(it, cluster)).collect();
         nodes.extend(static_nodes.iter().map(|node| {
             let pods = existing.remove(&*node.claim.name_any()).unwrap_or_default();
-            NewNode::fixed(node, pods, cluster)
+            NewNode::of_static_pool(node, pods, cluster)
         }));
-        let fixed_cost =
+        let static_cost =
             static_nodes.iter().map(|it| it.price).fold(Decimal::ZERO, Decimal::saturating_add);
         Self {
             currency: catalog.currency(),
-            hourly_cost: decision.plan().cost().saturating_add(fixed_cost),
-            lower_bound: decision.plan().lower_bound().saturating_add(fixed_cost),
-            fixed_cost,
+            hourly_cost: decision.plan().cost().saturating_add(static_cost),
+            lower_bound: decision.plan().lower_bound().saturating_add(static_cost),
+            static_cost,
             solve_seconds: solve_time.as_micros() as f64 / 1e6,
-            catalog: Prices::of(catalog),
+            catalog: CatalogInfo::of(catalog),
             nodes,
             existing: existing
                 .into_iter()
@@ -155,7 +158,7 @@ impl<'a> Unschedulable<'a> {
     }
 }
 
-impl<'a> Prices<'a> {
+impl<'a> CatalogInfo<'a> {
     fn of(catalog: &'a Catalog) -> Self {
         Self {
             region: catalog.region(),
@@ -185,13 +188,13 @@ impl<'a> NewNode<'a> {
             capacity_type: offered(labels::CAPACITY_TYPE),
             price: launch.price(),
             labels: launch.labels(),
-            room: Room::new(sizes.map(Resources::clone), launch.pods(), cluster),
+            resources: NodeResources::new(sizes.map(Resources::clone), launch.pods(), cluster),
             pods: launch.pods(),
         }
     }
 
-    fn fixed(
-        StaticNode { claim, price }: &'a StaticNode,
+    fn of_static_pool(
+        StaticNode { claim, price, .. }: &'a StaticNode,
         pods: &'a [PodName],
         cluster: &Cluster,
     ) -> Self {
@@ -205,13 +208,13 @@ impl<'a> NewNode<'a> {
             capacity_type: label(labels::CAPACITY_TYPE),
             price: *price,
             labels: claim.labels().clone(),
-            room: Room::new(sizes.unwrap_or_default(), pods, cluster),
+            resources: NodeResources::new(sizes.unwrap_or_default(), pods, cluster),
             pods,
         }
     }
 }
 
-impl Room {
+impl NodeResources {
     pub fn new(
         [capacity, allocatable, daemons]: [Resources; 3],
         pods: &[PodName],
@@ -230,7 +233,7 @@ pub fn grouped<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(
     groups.into_iter().collect()
 }
 
-/// A pod's name without what its controller added to tell it from its like.
+/// A pod's name without what its controller added to tell it from its siblings.
 pub fn workload_of(pod: &str) -> &str {
     /// Kubernetes makes suffixes without vowels, so that they spell nothing.
     fn is_generated(part: &str, lengths: std::ops::RangeInclusive<usize>) -> bool {

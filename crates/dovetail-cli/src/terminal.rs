@@ -6,16 +6,16 @@ use std::io::{self, BufWriter, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
-
-use crate::manifest::{Diagnostic, Diagnostics, FieldPath, Severity};
+use dovetail_manifests::{Diagnostics, Severity};
+use unicode_width::UnicodeWidthStr;
 
 /// Tables and paragraphs keep within this many columns.
 pub const WIDTH: usize = 80;
 
-pub const STRONG: Style = Style::new().bold();
-pub const FAINT: Style = Style::new().dimmed();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Prints a command's result. A reader that stops early, as `head` does, is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
@@ -52,39 +52,30 @@ pub fn error(error: &anyhow::Error) {
             message = format!("{message}: {cause}");
         }
     }
-    say(Severity::Error, &message, None);
+    print_diagnostic(Severity::Error, &message, None);
 }
 
 pub fn warn(message: impl Display, hint: Option<&str>) {
-    say(Severity::Warning, &message.to_string(), hint);
+    print_diagnostic(Severity::Warning, &message.to_string(), hint);
 }
 
-/// Prints the warnings and then the errors, and fails if there is an error.
-pub fn report(diagnostics: &Diagnostics) -> anyhow::Result<()> {
-    let mut listed: Vec<_> = diagnostics.listed().iter().collect();
-    listed.sort_by_key(|d| (d.severity == Severity::Error, &d.origin.source, d.origin.line));
-    for Diagnostic { severity, origin, fault, repeats } in listed {
-        let field = (fault.field != FieldPath::default()).then(|| fault.field.to_string());
-        let parts = [Some(origin.to_string()), origin.object.clone(), field];
-        let place = parts.into_iter().flatten().collect::<Vec<_>>().join(": ");
-        let more = if *repeats > 0 { format!(" (and {repeats} more)") } else { String::new() };
-        say(*severity, &format!("{place}: {}{more}", fault.message), fault.hint.as_deref());
-    }
+/// Does the work, and then prints the diagnostics that it has gathered.
+pub fn with_diagnostics<T>(work: impl FnOnce(&mut Diagnostics) -> T) -> T {
+    let mut diagnostics = Diagnostics::default();
+    let result = work(&mut diagnostics);
+    diagnostics.iter().for_each(|it| print_diagnostic(it.severity(), &it.to_string(), it.hint()));
     if diagnostics.unlisted() > 0 {
         warn(format_args!("{} not shown", count(diagnostics.unlisted(), "more problem")), None);
     }
-    match diagnostics.errors() {
-        0 => Ok(()),
-        errors => anyhow::bail!("the input has {}", count(errors, "error")),
-    }
+    result
 }
 
-fn say(severity: Severity, message: &str, hint: Option<&str>) {
+fn print_diagnostic(severity: Severity, message: &str, hint: Option<&str>) {
     let (style, label) = match severity {
-        Severity::Error => (BAD, "error"),
-        Severity::Warning => (DOUBTFUL, "warning"),
+        Severity::Error => (ERROR, "error"),
+        Severity::Warning => (WARNING, "warning"),
     };
-    let hint = hint.map(|hint| format!("  {STRONG}hint:{STRONG:#} {}\n", printable(hint)));
+    let hint = hint.map(|hint| format!("  {BOLD}hint:{BOLD:#} {}\n", printable(hint)));
     let text =
         format!("{style}{label}:{style:#} {}\n{}", printable(message), hint.unwrap_or_default());
     // With standard error gone, there is nobody left to tell.
@@ -118,7 +109,7 @@ pub fn thousands(number: impl Display) -> String {
 pub fn paragraph(out: &mut dyn Write, indent: &str, text: &str) -> io::Result<()> {
     let mut line = String::new();
     for word in printable(text).split(' ') {
-        if !line.is_empty() && indent.len() + line.chars().count() + word.chars().count() > WIDTH {
+        if !line.is_empty() && indent.len() + line.width() + word.width() > WIDTH {
             writeln!(out, "{indent}{}", line.trim_end())?;
             line.clear();
         }

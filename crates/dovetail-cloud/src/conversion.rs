@@ -31,4 +31,3 @@ pub struct Remark {
     /// The field, as it is in the input, and what there is to say.
     pub fault: Fault,
 }
-

@@ -16,7 +16,6 @@ mod events;
 mod expiry;
 mod fence;
 mod garbage;
-mod gate;
 mod hand_back;
 mod interruption;
 mod launches;
@@ -56,12 +55,12 @@ use crate::context::{Context, Inboxes};
 use crate::election::Elector;
 pub use crate::error::Error;
 use crate::fence::Fence;
-pub use crate::gate::Gate;
 pub use crate::hand_back::hand_back;
 pub use crate::launches::Caps;
 pub use crate::monitor::Monitor;
 pub use crate::permissions::permissions;
 pub use crate::settings::Settings;
+pub use dovetail_planner::config::Gate;
 pub use dovetail_planner::disruption::Safety;
 
 /// Launches nodes for pending pods, and looks after them until they are gone.

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
-use crate::gate::Gate;
+use crate::Gate;
 
 /// All that the controller asks of the Kubernetes API with these gates on, as the rules of a ClusterRole.
 ///

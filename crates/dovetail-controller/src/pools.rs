@@ -12,11 +12,11 @@ use dovetail_resources::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
 use kube::ResourceExt;
 use kube::core::error_boundary::InvalidObject;
 
+use crate::Gate;
 use crate::clock;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::error::{Failure, report};
-use crate::gate::Gate;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const NODES: &str = "nodes";

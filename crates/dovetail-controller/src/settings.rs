@@ -7,7 +7,7 @@ use dovetail_planner::disruption::{Disruptor, Safety};
 use dovetail_solver::{Decimal, Solver};
 use jiff::SignedDuration;
 
-use crate::gate::Gate;
+use crate::Gate;
 use crate::launches::Caps;
 
 /// The controller's settings. The defaults are Karpenter's, with steering and [`Safety`] on and no

@@ -18,11 +18,11 @@ use kube::runtime::watcher::{self, Event, watcher};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
+use crate::Gate;
 use crate::api::version;
 use crate::context::Context;
 use crate::decoding::Decoded;
 use crate::events::about;
-use crate::gate::Gate;
 use crate::state::Cached;
 
 /// A page is decoded whole, and takes many times the memory of the records that are kept.

@@ -3,7 +3,7 @@
 pub mod annotations;
 pub mod buffers;
 pub mod cluster;
-mod config;
+pub mod config;
 pub mod disruption;
 mod fit;
 #[cfg(test)]

@@ -4,9 +4,12 @@ use std::io::{self, Write};
 
 use anyhow::{Context, bail};
 use dovetail_api::{Conditioned, labels};
-use dovetail_controller::Gate;
+use dovetail_aws::OfflineEc2;
+use dovetail_cloud::OfflineProvider;
+use dovetail_manifests::Snapshot;
 use dovetail_planner::annotations::BLOCKED_CONDITION;
 use dovetail_planner::cluster::PodName;
+use dovetail_planner::config::Gate;
 use dovetail_planner::disruption::{Assessment, Cause, Move};
 use dovetail_planner::nodeclaim::{UnhealthyCondition, may_repair};
 use dovetail_planner::provisioning::Decision;
@@ -15,12 +18,12 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::Answer;
-use crate::money;
+use super::Outcome;
+use crate::input::SnapshotFlags;
 use crate::output::Output;
-use crate::situation::{Situation, SituationFlags};
 use crate::solver_flags::MinSavingFlag;
-use crate::terminal::{STRONG, count, printable};
+use crate::terminal::{self, BOLD, count, printable};
+use crate::{money, progress};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +46,7 @@ pub struct Args {
     min_saving: MinSavingFlag,
 
     #[command(flatten)]
-    situation: SituationFlags,
+    snapshot: SnapshotFlags,
 }
 
 #[derive(Clone, Debug)]
@@ -85,42 +88,47 @@ struct Explanation {
 
 const UNSCHEDULABLE: &str = "unschedulable";
 
-pub fn run(args: &Args) -> anyhow::Result<Answer> {
-    let mut situation = args.situation.read()?;
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    let mut snapshot = args.snapshot.read()?;
+    let assess = |snapshot: &Snapshot| {
+        progress::during("Repacking", || snapshot.assess(args.min_saving.fraction()))
+    };
     let explanation = match &args.subject {
-        Subject::Node(name) => of_node(name, &situation, &situation.assess(&args.min_saving))?,
+        Subject::Node(name) => of_node(name, &snapshot, &assess(&snapshot))?,
         Subject::Claim(name) => {
-            let claim = situation.karpenter.claims.iter().find(|claim| claim.name_any() == *name);
+            let claim = snapshot.claims().iter().find(|claim| claim.name_any() == *name);
             let claim = claim.with_context(|| format!("there is no NodeClaim {name}"))?;
             let node =
                 claim.node_name().with_context(|| format!("NodeClaim {name} has no node yet"))?;
-            of_node(node, &situation, &situation.assess(&args.min_saving))?
+            of_node(node, &snapshot, &assess(&snapshot))?
         }
         Subject::Pod(name) => {
-            situation.anticipate();
-            let explanation = of_pod(name, &situation, &situation.decide())?;
+            terminal::with_diagnostics(|found| snapshot.add_standing_capacity(found));
+            let decision = progress::during("Planning", || snapshot.plan());
+            let explanation = of_pod(name, &snapshot, &decision)?;
             Explanation { object: format!("pod/{name}"), ..explanation }
         }
     };
     args.output.print(&explanation, |out| explanation.write(out))?;
-    Ok(if explanation.outcome == UNSCHEDULABLE { Answer::No } else { Answer::Yes })
+    Ok(if explanation.outcome == UNSCHEDULABLE { Outcome::Failure } else { Outcome::Success })
 }
 
 fn of_node(
     name: &str,
-    situation: &Situation,
+    snapshot: &Snapshot,
     assessment: &Assessment,
 ) -> anyhow::Result<Explanation> {
-    let node = situation.built_in.nodes.iter().find(|node| node.name_any() == name);
+    let node = snapshot.nodes().iter().find(|node| node.name_any() == name);
     let node = node.with_context(|| format!("there is no node {name}"))?;
-    let claim = situation.karpenter.claims.iter().find(|claim| claim.node_name() == Some(name));
+    let claim = snapshot.claims().iter().find(|claim| claim.node_name() == Some(name));
     let stay = assessment.stays().iter().find(|stay| stay.node == name);
     let mut moves = assessment.moves().iter();
     let retiring =
         moves.find_map(|one| Some((one, one.retired.iter().find(|r| r.node == name)?.cause)));
 
+    let pool = node.labels().get(labels::NODE_POOL);
     let is_managed = stay.is_some() || retiring.is_some();
-    let repair = repair(node, situation).filter(|_| is_managed);
+    let repair = repair(node, snapshot).filter(|_| is_managed);
 
     let mut explanation = match (stay, retiring) {
         _ if let Some(repair) = repair => repair,
@@ -133,13 +141,17 @@ fn of_node(
         },
         (_, Some((one, cause))) => Explanation {
             cause: Some(cause.name()),
-            ..Explanation::new("goes", describe(one, cause, situation.catalog.currency()))
+            ..Explanation::new("goes", describe(one, cause, snapshot.catalog().currency()))
         },
-        _ if !node.labels().contains_key(labels::NODE_POOL) => Explanation::new(
+        _ if pool.is_none() => Explanation::new(
             "unmanaged",
             "the node belongs to no NodePool, and is never removed".into(),
         ),
-        _ if claim.is_none() && !situation.karpenter.claims.is_empty() => {
+        _ if pool.is_some_and(|pool| snapshot.foreign_pools().contains(pool)) => Explanation::new(
+            "unmanaged",
+            "the node's pool has another provider's class, so the node is never removed".into(),
+        ),
+        _ if claim.is_none() && !snapshot.claims().is_empty() => {
             Explanation::new("unmanaged", "the node has no NodeClaim, and is never removed".into())
         }
         _ => Explanation::new(
@@ -154,17 +166,17 @@ fn of_node(
 }
 
 /// What node repair does about the node, if that is anything.
-fn repair(node: &Node, situation: &Situation) -> Option<Explanation> {
-    let policies = dovetail_aws::repair_policies();
-    let ailment = UnhealthyCondition::of(node, &policies)
-        .filter(|_| situation.features.has(Gate::NodeRepair))?;
+fn repair(node: &Node, snapshot: &Snapshot) -> Option<Explanation> {
+    let policies = OfflineEc2.repair_policies();
+    let condition = UnhealthyCondition::of(node, &policies)
+        .filter(|_| snapshot.settings().has(Gate::NodeRepair))?;
     let pool = node.labels().get(labels::NODE_POOL).map(String::as_str);
-    let explanation = match may_repair(pool, &situation.built_in.nodes, &policies) {
+    let explanation = match may_repair(pool, snapshot.nodes(), &policies) {
         Ok(()) => Explanation::new(
             "goes",
-            format!("{ailment}, so it is replaced from {:.0}", ailment.due),
+            format!("{condition}, so it is replaced from {:.0}", condition.due),
         ),
-        Err(why) => Explanation::new("stays", format!("{ailment}, but {why}")),
+        Err(why) => Explanation::new("stays", format!("{condition}, but {why}")),
     };
     Some(Explanation { cause: Some("Unhealthy"), ..explanation })
 }
@@ -181,12 +193,8 @@ fn describe(one: &Move, cause: Cause, currency: &str) -> String {
     )
 }
 
-fn of_pod(
-    name: &PodName,
-    situation: &Situation,
-    decision: &Decision,
-) -> anyhow::Result<Explanation> {
-    let pod = situation.built_in.pods.iter().find(|pod| PodName::of(pod) == *name);
+fn of_pod(name: &PodName, snapshot: &Snapshot, decision: &Decision) -> anyhow::Result<Explanation> {
+    let pod = snapshot.pods().iter().find(|pod| PodName::of(pod) == *name);
     let node =
         pod.and_then(|pod| pod.spec.as_ref()?.node_name.as_deref()).filter(|n| !n.is_empty());
     let leaving = node.map(|node| format!("its node {node} is leaving; ")).unwrap_or_default();
@@ -199,7 +207,7 @@ fn of_pod(
     }
     if let Some(launch) = decision.launches().find(|launch| launch.pods().contains(name)) {
         let (kind, pool) = (launch.instance_type().name(), launch.pool());
-        let price = money::amount(situation.catalog.currency(), launch.price(), 4);
+        let price = money::amount(snapshot.catalog().currency(), launch.price(), 4);
         let message = format!("{leaving}it gets a new {kind} from pool {pool}, at {price} an hour");
         return Ok(Explanation::new("launch", message));
     }
@@ -225,12 +233,7 @@ impl Explanation {
 
     /// Lines are not wrapped, so that a name in one can be searched for and copied.
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(
-            out,
-            "{STRONG}{}{STRONG:#}: {}",
-            printable(&self.object),
-            printable(&self.message)
-        )?;
+        writeln!(out, "{BOLD}{}{BOLD:#}: {}", printable(&self.object), printable(&self.message))?;
         if let Some(since) = self.since {
             writeln!(out, "Since {since:.0}.")?;
         }

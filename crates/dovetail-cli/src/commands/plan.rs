@@ -3,12 +3,12 @@
 use dovetail_api::NodePool;
 use dovetail_planner::provisioning::Decision;
 
-use super::Answer;
+use super::Outcome;
+use crate::input::SnapshotFlags;
 use crate::output::OutputOrPage;
-use crate::page;
 use crate::report::Report;
-use crate::situation::SituationFlags;
 use crate::terminal;
+use crate::{page, progress};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -26,20 +26,20 @@ pub struct Args {
     output: OutputOrPage,
 
     #[command(flatten)]
-    situation: SituationFlags,
+    snapshot: SnapshotFlags,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Answer> {
-    let mut situation = args.situation.read()?;
-    let static_nodes = situation.anticipate();
-    let decision = situation.decide();
-    let solve_time = situation.parsed_at.elapsed();
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    let mut snapshot = args.snapshot.read()?;
+    let static_nodes = terminal::with_diagnostics(|found| snapshot.add_standing_capacity(found));
+    let decision = progress::during("Planning", || snapshot.plan());
+    let solve_time = snapshot.parsed_at().elapsed();
 
-    warn_about(&decision, &situation.karpenter.pools);
-    let report = Report::new(&decision, &static_nodes, &situation, solve_time);
-    let page = || page::plan(&report, &situation);
+    warn_about(&decision, snapshot.pools());
+    let report = Report::new(&decision, &static_nodes, &snapshot, solve_time);
+    let page = || page::plan(&report, &snapshot);
     args.output.print(&report, |out| report.write_summary(out), page)?;
-    Ok(if report.places_every_pod() { Answer::Yes } else { Answer::No })
+    Ok(if report.places_every_pod() { Outcome::Success } else { Outcome::Failure })
 }
 
 fn warn_about(decision: &Decision, pools: &[NodePool]) {

@@ -1,11 +1,11 @@
 //! `dovetail savings`: what repacking a cluster would save, move by move.
 
+use crate::input::SnapshotFlags;
 use crate::output::OutputOrPage;
-use crate::page;
 use crate::report::Savings;
-use crate::situation::SituationFlags;
 use crate::solver_flags::MinSavingFlag;
 use crate::terminal;
+use crate::{page, progress};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -23,17 +23,23 @@ pub struct Args {
     min_saving: MinSavingFlag,
 
     #[command(flatten)]
-    situation: SituationFlags,
+    snapshot: SnapshotFlags,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let situation = args.situation.read()?;
-    let assessment = situation.assess(&args.min_saving);
+    let snapshot = args.snapshot.read()?;
+    let assessment = progress::during("Repacking", || snapshot.assess(args.min_saving.fraction()));
+    for pool in snapshot.foreign_pools() {
+        terminal::warn(
+            format_args!("NodePool {pool} has another provider's class, so its nodes stay"),
+            None,
+        );
+    }
     if assessment.moves().is_empty() && assessment.stays().is_empty() {
         let hint = "give the cluster's NodePools, NodeClaims, nodes and pods";
         terminal::warn("no running node belongs to a NodePool", Some(hint));
     }
-    let report = Savings::new(&assessment, &situation.catalog);
-    let page = || page::savings(&report, &situation);
+    let report = Savings::new(&assessment, snapshot.catalog());
+    let page = || page::savings(&report, &snapshot);
     args.output.print(&report, |out| report.write_summary(out), page)
 }

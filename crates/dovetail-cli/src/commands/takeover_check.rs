@@ -1,23 +1,20 @@
 //! `dovetail takeover-check`: would taking over from Karpenter replace any node?
 
-mod findings;
-mod survey;
-
 use std::io::{self, Write};
 
+use dovetail_aws::takeover::TakeoverCheck;
+use dovetail_planner::config::Gate;
 use dovetail_planner::disruption::Move;
 use rust_decimal::Decimal;
 
-use self::survey::Survey;
-use super::Answer;
+use super::Outcome;
 use super::controller::aws;
 use crate::connection::Connection;
 use crate::features::Features;
-use crate::money;
-use crate::report::impacts::{self, WorkloadReport};
-use crate::situation::SituationFlags;
+use crate::report::impacts;
 use crate::solver_flags::{MinSavingFlag, SolverFlags};
 use crate::terminal::{self, count, paragraph, printable};
+use crate::{input, money, progress};
 
 pub const EXAMPLES: &str = "\
 It reads the cluster and AWS, and writes nothing. Give it Karpenter's settings.
@@ -45,31 +42,30 @@ pub struct Args {
     aws: aws::Flags,
 }
 
-pub fn run(args: Args) -> anyhow::Result<Answer> {
+pub fn run(args: Args) -> anyhow::Result<Outcome> {
     args.features.refuse_unsupported()?;
     let mut settings = args.aws.settings(&args.connection, &args.features)?;
     settings.read_only = true;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let survey = runtime.block_on(async {
+    let check = runtime.block_on(async {
         let config = args.connection.config().await?;
         let provider = aws::connect(&config, settings).await?;
-        Survey::take(&config.try_into()?, &provider, &args.features).await
+        let allows_static = args.features.has(Gate::StaticCapacity);
+        anyhow::Ok(TakeoverCheck::run(&config.try_into()?, &provider, allows_static).await?)
     })?;
 
-    let catalogs = survey.catalogs.clone();
-    let mut situation =
-        SituationFlags::read_cluster(args.connection, args.solver, args.features, catalogs)?;
-    situation.thaw();
-    let assessment = situation.assess(&args.min_saving);
-    terminal::print(|out| write_report(out, &survey, assessment.moves()))?;
-    Ok(if survey.findings.blockers.is_empty() { Answer::Yes } else { Answer::No })
+    let settings = input::settings(&args.solver, &args.features);
+    let settings = settings.with_pool_catalogs(check.catalogs.clone());
+    let snapshot = input::read_cluster(&args.connection, settings)?.without_zero_budgets();
+    let assessment = progress::during("Repacking", || snapshot.assess(args.min_saving.fraction()));
+    terminal::print(|out| write_report(out, &check, assessment.moves()))?;
+    Ok(if check.findings.blockers.is_empty() { Outcome::Success } else { Outcome::Failure })
 }
 
-fn write_report(out: &mut dyn Write, survey: &Survey, moves: &[Move]) -> io::Result<()> {
-    let (pools, claims) =
-        (count(survey.pools.len(), "NodePool"), count(survey.claims, "NodeClaim"));
+fn write_report(out: &mut dyn Write, check: &TakeoverCheck, moves: &[Move]) -> io::Result<()> {
+    let (pools, claims) = (count(check.pools.len(), "NodePool"), count(check.claims, "NodeClaim"));
     writeln!(out, "Checked {pools}, their classes and {claims}.")?;
-    let findings = &survey.findings;
+    let findings = &check.findings;
     for (heading, lines) in [("Settle first", &findings.blockers), ("Notes", &findings.notes)] {
         if !lines.is_empty() {
             writeln!(out, "\n{heading}:")?;
@@ -77,10 +73,9 @@ fn write_report(out: &mut dyn Write, survey: &Survey, moves: &[Move]) -> io::Res
         }
     }
     writeln!(out)?;
-    let currency = survey.catalogs.values().next().map_or("USD", |catalog| catalog.currency());
+    let currency = check.catalogs.values().next().map_or("USD", |catalog| catalog.currency());
     paragraph(out, "", &repacking(moves, currency))?;
-    let touched: Vec<_> = moves.iter().map(WorkloadReport::all).collect();
-    impacts::write(out, &Vec::from_iter(touched.iter().map(Vec::as_slice)))?;
+    impacts::write(out, moves.iter().map(|one| &*one.impacts))?;
     writeln!(out)?;
     match findings.blockers.len() {
         0 => writeln!(out, "Dovetail can take over, and no node will drift."),

@@ -1,8 +1,9 @@
 //! `dovetail validate`: what the API server would refuse, without a cluster.
 
-use crate::input::{Files, Objects, files};
-use crate::karpenter::Strictness;
-use crate::manifest::Diagnostics;
+use dovetail_aws::OfflineEc2;
+use dovetail_manifests::{Manifests, Validated};
+
+use crate::input::Files;
 use crate::terminal::{self, count};
 
 pub const EXAMPLES: &str = "\
@@ -19,23 +20,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let mut diagnostics = Diagnostics::default();
-    let mut objects = Objects::default();
-    let mut found = 0;
-    files::visit(&args.files.paths, &mut diagnostics, &mut |object, diagnostics| {
-        found += 1;
-        objects.add(object, diagnostics);
-    });
-    let karpenter = &objects.karpenter;
-    karpenter.warn_of_old_versions(&mut diagnostics);
-    let upgraded = karpenter.upgrade(Strictness::Strict, &mut diagnostics);
-    karpenter.admit(&upgraded, Strictness::Strict, &mut diagnostics);
-    terminal::report(&diagnostics)?;
-
-    let checked = karpenter.len() + objects.built_in.len();
+    let Validated { checked, skipped, .. } = terminal::with_diagnostics(|diagnostics| {
+        Manifests::from_paths(OfflineEc2, &args.files.paths, diagnostics).validate(diagnostics)
+    })?;
     terminal::print(|out| {
         write!(out, "No errors in {}", count(checked, "object"))?;
-        match found - checked {
+        match skipped {
             0 => writeln!(out, "."),
             rest => writeln!(out, "; skipped {rest} more, of other kinds or repeated."),
         }

@@ -9,18 +9,18 @@ use maud::{Markup, html};
 use rust_decimal::Decimal;
 
 use crate::money;
-use crate::report::{Room, grouped, workload_of};
+use crate::report::{NodeResources, grouped, workload_of};
 use crate::terminal::{count, printable};
 
 /// Pods with less of a bar than this are drawn as one, or the lines between them would hide them.
-const THINNEST_PERCENT: f64 = 1.0;
+const MIN_SEGMENT_PERCENT: f64 = 1.0;
 
 pub struct Card<'a> {
     pub group: String,
     pub title: String,
     pub price: Option<Decimal>,
     pub remark: Option<String>,
-    pub room: Room,
+    pub resources: NodeResources,
     pub pods: Vec<PodName>,
     /// It knows what the pods request.
     pub cluster: &'a Cluster,
@@ -36,8 +36,17 @@ impl<'a> Card<'a> {
     ) -> Option<Self> {
         let load = cluster.load(name)?;
         let pods = [&load.pods, arriving].concat();
-        let room = Room::new([load.capacity, load.allocatable, load.daemons], &pods, cluster);
-        Some(Self { group, title: name.to_owned(), price: None, remark: None, room, pods, cluster })
+        let resources =
+            NodeResources::new([load.capacity, load.allocatable, load.daemons], &pods, cluster);
+        Some(Self {
+            group,
+            title: name.to_owned(),
+            price: None,
+            remark: None,
+            resources,
+            pods,
+            cluster,
+        })
     }
 
     pub fn draw(&self, currency: &str) -> Markup {
@@ -62,7 +71,7 @@ impl<'a> Card<'a> {
     }
 
     fn bar(&self, resource: &str) -> Markup {
-        let Room { capacity, allocatable, daemons, .. } = &self.room;
+        let NodeResources { capacity, allocatable, daemons, .. } = &self.resources;
         let [capacity, allocatable, daemons] =
             [capacity, allocatable, daemons].map(|it| it.get(resource));
         let request = |pod: &PodName| self.cluster.requests(pod).map(|it| it.get(resource));
@@ -70,7 +79,7 @@ impl<'a> Card<'a> {
         let share = |part: Quantity, whole: Quantity| {
             100.0 * part.millis() as f64 / whole.millis().max(1) as f64
         };
-        let stretch = |class: &str, what: &str, amount: Quantity, style: &str| {
+        let segment = |class: &str, what: &str, amount: Quantity, style: &str| {
             let style = format!("flex:{:.2};{style}", share(amount, capacity.max(used)));
             let title = format!("{}: {}", printable(what), readable(resource, amount));
             html! { @if amount > Quantity::ZERO { i class=(class) style=(style) title=(title) {} } }
@@ -79,16 +88,16 @@ impl<'a> Card<'a> {
             div.gauge {
                 span { (if resource == MEMORY { "mem".into() } else { printable(resource) }) }
                 div.bar {
-                    (stretch("daemons", "daemons", daemons, ""))
+                    (segment("daemons", "daemons", daemons, ""))
                     @for (workload, pods) in grouped(&self.pods, |pod| workload_of(pod.as_str())) {
                         @let amount = pods.iter().filter_map(|pod| request(pod)).sum();
                         @let each = share(amount, capacity) / pods.len() as f64;
-                        @let parts = if each >= THINNEST_PERCENT { pods.len() } else { 1 };
+                        @let parts = if each >= MIN_SEGMENT_PERCENT { pods.len() } else { 1 };
                         @let style = format!("--h:{};--n:{parts}", hue(workload));
-                        (stretch("pods", &format!("{workload} ×{}", pods.len()), amount, &style))
+                        (segment("pods", &format!("{workload} ×{}", pods.len()), amount, &style))
                     }
-                    (stretch("spare", "spare", allocatable - used, ""))
-                    (stretch("reserved", "reserved", capacity - allocatable, ""))
+                    (segment("spare", "spare", allocatable - used, ""))
+                    (segment("reserved", "reserved", capacity - allocatable, ""))
                 }
                 span.number { (format!("{:.0}%", share(used, allocatable).floor())) }
             }

@@ -1,22 +1,23 @@
 //! The page of `dovetail plan`.
 
+use dovetail_manifests::Snapshot;
 use dovetail_planner::provisioning::Decision;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 
-use super::{Card, Cost, costs, frame, left_out, nodes};
+use super::{Card, Cost, costs, frame, nodes, unschedulable};
+use crate::progress;
 use crate::report::{NewNode, Report};
-use crate::situation::Situation;
 use crate::terminal::count;
 
-pub fn plan(report: &Report<'_>, situation: &Situation) -> Markup {
-    let cluster = &situation.cluster;
+pub fn plan(report: &Report<'_>, snapshot: &Snapshot) -> Markup {
+    let cluster = snapshot.cluster();
     let new = |node: &NewNode<'_>| Card {
         group: format!("{} {} in pool {}", node.instance_type, node.capacity_type, node.node_pool),
         title: format!("{} {}", node.instance_type, node.zone),
         price: Some(node.price),
         remark: None,
-        room: node.room.clone(),
+        resources: node.resources.clone(),
         pods: node.pods.to_vec(),
         cluster,
     };
@@ -29,14 +30,15 @@ pub fn plan(report: &Report<'_>, situation: &Situation) -> Markup {
 
     let pods = report.nodes.iter().map(|node| node.pods.len()).sum();
     let title = format!("{} for {}", count(report.nodes.len(), "new node"), count(pods, "pod"));
+    let fitted = progress::during("Planning", || snapshot.first_fit_for(cluster));
     let compared = [
         Cost { name: "This plan", amount: report.hourly_cost, remark: String::new() },
-        first_fit(&situation.decide_on(cluster, false), report.fixed_cost),
+        first_fit(&fitted, report.static_cost),
         bound(report.lower_bound),
     ];
     let body = html! {
         @if !report.nodes.is_empty() { (costs(report.currency, &compared)) }
-        (left_out(&report.unschedulable))
+        (unschedulable(&report.unschedulable))
         (nodes(report.currency, &cards))
     };
     let notes: Vec<_> =
@@ -46,7 +48,7 @@ pub fn plan(report: &Report<'_>, situation: &Situation) -> Markup {
 
 /// `fixed` is what is paid whatever the plan.
 pub(super) fn first_fit(decision: &Decision, fixed: Decimal) -> Cost {
-    let remark = format!("largest pods first, blind to price{}", shortfall(decision));
+    let remark = format!("largest pods first, blind to price{}", unplanned_note(decision));
     Cost { name: "First fit", amount: decision.plan().cost().saturating_add(fixed), remark }
 }
 
@@ -55,7 +57,7 @@ pub(super) fn bound(amount: Decimal) -> Cost {
 }
 
 /// Says so if a plan is cheaper for leaving pods out.
-pub(super) fn shortfall(decision: &Decision) -> String {
+pub(super) fn unplanned_note(decision: &Decision) -> String {
     match decision.unplanned().iter().map(|unplanned| unplanned.pods.len()).sum() {
         0 => String::new(),
         pods => format!("; leaves out {}", count(pods, "pod")),

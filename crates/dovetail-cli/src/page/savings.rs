@@ -1,22 +1,24 @@
 //! The page of `dovetail savings`.
 
+use dovetail_manifests::Snapshot;
+use dovetail_planner::disruption::Impact;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 
-use super::plan::{bound, first_fit, shortfall};
-use super::{Card, Cost, costs, frame, left_out, nodes};
-use crate::money;
-use crate::report::impacts::WorkloadReport;
+use super::plan::{bound, first_fit, unplanned_note};
+use super::{Card, Cost, costs, frame, nodes, unschedulable};
 use crate::report::savings::types;
 use crate::report::{Savings, Unschedulable};
-use crate::situation::Situation;
 use crate::terminal::{count, printable};
+use crate::{money, progress};
 
-pub fn savings(report: &Savings<'_>, situation: &Situation) -> Markup {
+pub fn savings(report: &Savings<'_>, snapshot: &Snapshot) -> Markup {
     let (now, saving) = (report.hourly_cost.0, report.hourly_saving.0);
-    let afresh = situation.afresh();
-    let [packed, fitted] = [true, false].map(|packs| situation.decide_on(&afresh, packs));
-    let fixed = report.fixed_cost(situation);
+    let (packed, fitted, pending) = progress::during("Planning", || {
+        let cluster = snapshot.from_scratch();
+        (snapshot.plan_for(&cluster), snapshot.first_fit_for(&cluster), snapshot.plan())
+    });
+    let fixed = report.static_cost(snapshot);
     let evictions = format!("evicts {}", count(report.evictions, "pod"));
     let compared = [
         Cost { name: "Now", amount: now, remark: String::new() },
@@ -24,7 +26,7 @@ pub fn savings(report: &Savings<'_>, situation: &Situation) -> Markup {
         Cost {
             name: "A fresh plan",
             amount: packed.plan().cost().saturating_add(fixed),
-            remark: format!("if every pod could move at once{}", shortfall(&packed)),
+            remark: format!("if every pod could move at once{}", unplanned_note(&packed)),
         },
         first_fit(&fitted, fixed),
         bound(packed.plan().lower_bound().saturating_add(fixed)),
@@ -32,8 +34,8 @@ pub fn savings(report: &Savings<'_>, situation: &Situation) -> Markup {
     let body = html! {
         (costs(report.currency, &compared))
         @if !report.moves.is_empty() { (moves(report)) }
-        (left_out(&Unschedulable::all(&situation.decide())))
-        (nodes(report.currency, &cards(report, situation)))
+        (unschedulable(&Unschedulable::all(&pending)))
+        (nodes(report.currency, &cards(report, snapshot)))
     };
     frame(&report.headline(), body, &[report.catalog.provenance()])
 }
@@ -58,7 +60,7 @@ fn moves(report: &Savings<'_>) -> Markup {
                     td { (printable(&types(&one.launch))) }
                     td.number { (one.evict.len()) }
                     td.number { (one.hourly_saving.map_or("unknown".to_owned(), |it| signed(it.0))) }
-                    td { (workloads(&one.workloads)) }
+                    td { (workloads(one.workloads)) }
                 }
             }
         } }
@@ -66,23 +68,23 @@ fn moves(report: &Savings<'_>) -> Markup {
 }
 
 /// Those that would have a gap in service are named, and the rest are a click away.
-fn workloads(all: &[WorkloadReport<'_>]) -> Markup {
+fn workloads(all: &[Impact]) -> Markup {
     html! {
-        @for one in all.iter().filter(|one| one.gap) {
-            div { strong { "Gap in service: " } (printable(&one.title())) }
+        @for one in all.iter().filter(|one| one.has_gap) {
+            div { strong { "Gap in service: " } (printable(&one.workload.to_string())) }
         }
         @if !all.is_empty() {
             details {
                 summary { (count(all.len(), "workload")) }
-                @for one in all { div { (printable(&one.title())) ", " (count(one.pods, "pod")) } }
+                @for one in all { div { (printable(&one.workload.to_string())) ", " (count(one.pods, "pod")) } }
             }
         }
     }
 }
 
 /// The fleet as it is now: the nodes that go, by move, and those that stay, by reason.
-fn cards<'a>(report: &Savings<'_>, situation: &'a Situation) -> Vec<Card<'a>> {
-    let cluster = &situation.cluster;
+fn cards<'a>(report: &Savings<'_>, snapshot: &'a Snapshot) -> Vec<Card<'a>> {
+    let cluster = snapshot.cluster();
     let going = (1..).zip(&report.moves).flat_map(|(number, one)| {
         one.retire.iter().filter_map(move |node| {
             let card =

@@ -4,20 +4,18 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use dovetail_cloud::Catalog;
-use dovetail_planner::disruption::{Assessment, BlockedReason, Move, Stay};
+use dovetail_manifests::Snapshot;
+use dovetail_planner::disruption::{Assessment, BlockedReason, Impact, Move, Stay};
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::Serialize;
 
-use super::Prices;
-use super::impacts::{self, WorkloadReport};
+use super::impacts;
+use super::{CatalogInfo, MAX_MOVES};
 use crate::money;
 use crate::output::Price;
-use crate::situation::Situation;
 use crate::table::{Column, Table};
-use crate::terminal::{FAINT, STRONG, count, paragraph, printable, thousands};
-
-const MOST_ROWS: usize = 20;
+use crate::terminal::{BOLD, DIM, count, paragraph, printable, thousands};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +24,7 @@ pub struct Savings<'a> {
     pub hourly_cost: Price,
     pub hourly_saving: Price,
     pub evictions: usize,
-    pub catalog: Prices<'a>,
+    pub catalog: CatalogInfo<'a>,
     pub moves: Vec<MoveReport<'a>>,
     pub staying: Vec<StayReport<'a>>,
     #[serde(skip)]
@@ -42,7 +40,8 @@ pub struct MoveReport<'a> {
     pub retire: Vec<NodeReport<'a>>,
     pub launch: Vec<NodeReport<'a>>,
     pub evict: Vec<&'a str>,
-    pub workloads: Vec<WorkloadReport<'a>>,
+    #[serde(serialize_with = "impacts::serialize")]
+    pub workloads: &'a [Impact],
 }
 
 #[derive(Serialize)]
@@ -78,7 +77,7 @@ impl<'a> Savings<'a> {
             hourly_cost: Price(assessment.hourly_cost()),
             hourly_saving: Price(moves.iter().filter_map(known_saving).sum()),
             evictions: moves.iter().map(|one| one.transfers.len()).sum(),
-            catalog: Prices::of(catalog),
+            catalog: CatalogInfo::of(catalog),
             moves: moves.iter().map(MoveReport::new).collect(),
             staying: stays.iter().map(StayReport::new).collect(),
             unpriced: unpriced.count()
@@ -94,7 +93,7 @@ impl<'a> Savings<'a> {
         self.write_headline(out)?;
         if !self.moves.is_empty() {
             self.write_moves(out)?;
-            impacts::write(out, &Vec::from_iter(self.moves.iter().map(|one| &*one.workloads)))?;
+            impacts::write(out, self.moves.iter().map(|one| one.workloads))?;
         }
         if !self.staying.is_empty() {
             self.write_stays(out)?;
@@ -107,9 +106,9 @@ impl<'a> Savings<'a> {
             );
             paragraph(out, "", &note)?;
         }
-        write!(out, "{FAINT}")?;
+        write!(out, "{DIM}")?;
         paragraph(out, "", &self.catalog.provenance())?;
-        write!(out, "{FAINT:#}")
+        write!(out, "{DIM:#}")
     }
 
     pub fn headline(&self) -> String {
@@ -128,13 +127,13 @@ impl<'a> Savings<'a> {
     }
 
     /// The price of the nodes of static pools.
-    pub fn fixed_cost(&self, situation: &Situation) -> Decimal {
+    pub fn static_cost(&self, snapshot: &Snapshot) -> Decimal {
         let retired = self.moves.iter().flat_map(|one| &one.retire);
         let nodes = retired.map(|node| (node.node_pool, node.price.map(|it| it.0)));
         let nodes = nodes.chain(self.staying.iter().map(|stay| (stay.node_pool, stay.price)));
         let is_static = |name| {
-            situation
-                .cluster
+            snapshot
+                .cluster()
                 .pools()
                 .any(|it| it.is_static() && it.metadata.name.as_deref() == Some(name))
         };
@@ -142,7 +141,7 @@ impl<'a> Savings<'a> {
     }
 
     fn write_headline(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{STRONG}{}{STRONG:#}", printable(&self.headline()))?;
+        writeln!(out, "{BOLD}{}{BOLD:#}", printable(&self.headline()))?;
         if self.moves.is_empty() {
             return Ok(());
         }
@@ -164,7 +163,7 @@ impl<'a> Savings<'a> {
             Column::Number("EVICTS"),
             Column::Number(&saves),
         ]);
-        for (number, one) in (1..).zip(&self.moves).take(MOST_ROWS) {
+        for (number, one) in (1..).zip(&self.moves).take(MAX_MOVES) {
             let saving = one.hourly_saving.map(|Price(saving)| {
                 let sign = if saving.is_sign_negative() { "-" } else { "" };
                 format!("{sign}{}", money::figure(saving.abs(), 4))
@@ -182,7 +181,7 @@ impl<'a> Savings<'a> {
         }
         writeln!(out)?;
         table.write(out)?;
-        match self.moves.len().saturating_sub(MOST_ROWS) {
+        match self.moves.len().saturating_sub(MAX_MOVES) {
             0 => Ok(()),
             rest => writeln!(out, "and {}; -o json lists them all.", count(rest, "more move")),
         }
@@ -191,7 +190,7 @@ impl<'a> Savings<'a> {
     fn write_stays(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut by_reason = BTreeMap::<_, Vec<&StayReport>>::new();
         self.staying.iter().for_each(|stay| by_reason.entry(stay.reason).or_default().push(stay));
-        writeln!(out, "\n{STRONG}Staying: {}{STRONG:#}", count(self.staying.len(), "node"))?;
+        writeln!(out, "\n{BOLD}Staying: {}{BOLD:#}", count(self.staying.len(), "node"))?;
         for (reason, stays) in by_reason {
             let Some(StayReport { name, message, .. }) = stays.first() else { continue };
             let more = if stays.len() > 1 {
@@ -226,7 +225,7 @@ impl<'a> MoveReport<'a> {
             retire: retired.collect(),
             launch: launched.collect(),
             evict: one.transfers.iter().map(|transfer| transfer.pod.as_str()).collect(),
-            workloads: WorkloadReport::all(one),
+            workloads: &one.impacts,
         }
     }
 }

@@ -6,20 +6,21 @@ use std::io::{self, Write};
 use dovetail_planner::cluster::PodName;
 use dovetail_resources::{CPU, MEMORY, Quantity};
 use rust_decimal::Decimal;
+use unicode_width::UnicodeWidthStr;
 
 use super::{NewNode, Report, grouped, workload_of};
 use crate::money;
 use crate::table::Column::{Name, Number, Text};
 use crate::table::Table;
-use crate::terminal::{BAD, FAINT, STRONG, WIDTH, count, paragraph, printable, thousands};
+use crate::terminal::{BOLD, DIM, ERROR, WIDTH, count, paragraph, printable, thousands};
 
 /// A list is cut after this many entries, so that the summary stays near the screen.
-const MOST_ROWS: usize = 25;
-const MOST_REASONS: usize = 10;
+const MAX_ROWS: usize = 25;
+const MAX_REASONS: usize = 10;
 /// In characters. A reason covers every pool, the nearest miss first.
-const LONGEST_REASON: usize = 400;
+const MAX_REASON_LENGTH: usize = 400;
 /// Up to this many rows, each also says what runs on it.
-const MOST_DETAILED_ROWS: usize = 10;
+const MAX_DETAILED_ROWS: usize = 10;
 
 impl Report<'_> {
     pub fn write_summary(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -50,15 +51,12 @@ impl Report<'_> {
                 (_, 0) => "No new nodes are needed.",
                 _ => "No new node would help.",
             };
-            writeln!(out, "{STRONG}{why}{STRONG:#}")?;
+            writeln!(out, "{BOLD}{why}{BOLD:#}")?;
         } else {
             let (nodes, pods) = (count(self.nodes.len(), "new node"), count(on_new, "pod"));
             let (hourly, monthly) =
                 (price(self.hourly_cost, 4), price(money::monthly(self.hourly_cost), 2));
-            writeln!(
-                out,
-                "{STRONG}{nodes} for {pods}: {hourly} an hour, {monthly} a month{STRONG:#}"
-            )?;
+            writeln!(out, "{BOLD}{nodes} for {pods}: {hourly} an hour, {monthly} a month{BOLD:#}")?;
             match (self.hourly_cost - self.lower_bound).checked_div(self.hourly_cost) {
                 Some(gap) if gap > Decimal::ZERO => {
                     let percent = (gap * Decimal::ONE_THOUSAND).ceil() / Decimal::TEN;
@@ -78,7 +76,7 @@ impl Report<'_> {
         if !self.unschedulable.is_empty() {
             writeln!(
                 out,
-                "{BAD}{} cannot be scheduled.{BAD:#}",
+                "{ERROR}{} cannot be scheduled.{ERROR:#}",
                 count(self.unschedulable.len(), "pod")
             )?;
         }
@@ -101,7 +99,7 @@ impl Report<'_> {
             Number("MEM"),
             Number(&price_heading),
         ]);
-        for ((pool, instance_type, capacity_type), nodes) in rows.iter().take(MOST_ROWS) {
+        for ((pool, instance_type, capacity_type), nodes) in rows.iter().take(MAX_ROWS) {
             let pods: Vec<_> =
                 nodes.iter().flat_map(|node| node.pods).map(PodName::as_str).collect();
             let zone = match &grouped(nodes, |node| node.zone)[..] {
@@ -121,20 +119,20 @@ impl Report<'_> {
             ];
             table.row(
                 cells,
-                (rows.len() <= MOST_DETAILED_ROWS)
+                (rows.len() <= MAX_DETAILED_ROWS)
                     .then(|| workloads(&pods, WIDTH - "NODES  ".len())),
             );
         }
         writeln!(out)?;
         table.write(out)?;
         let rest: Vec<_> =
-            rows.iter().skip(MOST_ROWS).flat_map(|(_, nodes)| nodes.clone()).collect();
+            rows.iter().skip(MAX_ROWS).flat_map(|(_, nodes)| nodes.clone()).collect();
         write_rest(out, rest.len(), "more node")
     }
 
     fn write_existing_nodes(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut table = Table::new([Name("EXISTING NODE"), Number("PODS"), Name("WORKLOADS")]);
-        for node in self.existing.iter().take(MOST_DETAILED_ROWS) {
+        for node in self.existing.iter().take(MAX_DETAILED_ROWS) {
             table.row(
                 [
                     node.name.to_owned(),
@@ -146,42 +144,42 @@ impl Report<'_> {
         }
         writeln!(out)?;
         table.write(out)?;
-        write_rest(out, self.existing.len().saturating_sub(MOST_DETAILED_ROWS), "more node")
+        write_rest(out, self.existing.len().saturating_sub(MAX_DETAILED_ROWS), "more node")
     }
 
     fn write_unschedulable(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut reasons = grouped(&self.unschedulable, |pod| &*pod.reason);
         reasons.sort_by_key(|(_, pods)| Reverse(pods.len()));
-        writeln!(out, "\n{STRONG}UNSCHEDULABLE{STRONG:#}")?;
-        for (reason, pods) in reasons.iter().take(MOST_REASONS) {
+        writeln!(out, "\n{BOLD}UNSCHEDULABLE{BOLD:#}")?;
+        for (reason, pods) in reasons.iter().take(MAX_REASONS) {
             paragraph(
                 out,
                 "",
                 &workloads(&pods.iter().map(|pod| pod.pod).collect::<Vec<_>>(), WIDTH),
             )?;
-            match reason.char_indices().nth(LONGEST_REASON) {
+            match reason.char_indices().nth(MAX_REASON_LENGTH) {
                 Some((end, _)) => paragraph(out, "    ", &format!("{}...", &reason[..end]))?,
                 None => paragraph(out, "    ", reason)?,
             }
         }
-        let rest = reasons.iter().skip(MOST_REASONS).map(|(_, pods)| pods.len()).sum();
+        let rest = reasons.iter().skip(MAX_REASONS).map(|(_, pods)| pods.len()).sum();
         write_rest(out, rest, "more pod")
     }
 
     fn write_notes(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "\n{FAINT}")?;
+        write!(out, "\n{DIM}")?;
         if let Some(note) = self.burstable_note() {
             paragraph(out, "", &note)?;
         }
         paragraph(out, "", &self.catalog.provenance())?;
-        write!(out, "{FAINT:#}")
+        write!(out, "{DIM:#}")
     }
 }
 
 fn write_rest(out: &mut dyn Write, number: usize, noun: &str) -> io::Result<()> {
     match number {
         0 => Ok(()),
-        _ => writeln!(out, "{FAINT}... and {}; -o yaml lists all.{FAINT:#}", count(number, noun)),
+        _ => writeln!(out, "{DIM}... and {}; -o yaml lists all.{DIM:#}", count(number, noun)),
     }
 }
 
@@ -191,8 +189,9 @@ fn cost(nodes: &[&NewNode<'_>]) -> Decimal {
 
 /// The share of the nodes' allocatable that is requested.
 fn usage(nodes: &[&NewNode<'_>], resource: &str) -> String {
-    let requested: Quantity = nodes.iter().map(|node| node.room.requested.get(resource)).sum();
-    let allocatable: Quantity = nodes.iter().map(|node| node.room.allocatable.get(resource)).sum();
+    let requested: Quantity = nodes.iter().map(|node| node.resources.requested.get(resource)).sum();
+    let allocatable: Quantity =
+        nodes.iter().map(|node| node.resources.allocatable.get(resource)).sum();
     let percent = (requested.millis() * 100).checked_div(allocatable.millis());
     percent.map_or_else(|| "-".to_owned(), |percent| format!("{percent}%"))
 }
@@ -214,5 +213,5 @@ fn workloads(pods: &[&str], width: usize) -> String {
         }
     });
     let shortest = lines.next().unwrap_or_default();
-    lines.take(width).filter(|line| line.chars().count() <= width).last().unwrap_or(shortest)
+    lines.take(width).filter(|line| line.width() <= width).last().unwrap_or(shortest)
 }

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod builtin;
+mod convert;
+mod diagnostic;
+mod error;
+mod input;
+mod karpenter;
+mod limits;
+mod manifests;
+mod parse;
+mod settings;
+mod snapshot;
+
+pub use convert::convert;
+pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub use error::{CatalogFileError, Error, ListError};
+pub use input::read_catalog;
+pub use manifests::{Manifests, Validated};
+pub use settings::Settings;
+pub use snapshot::{Snapshot, StaticNode};

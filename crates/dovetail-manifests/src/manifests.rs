@@ -1,0 +1,139 @@
+//! The objects of the input, from reading to a snapshot.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Instant;
+
+use dovetail_cloud::OfflineProvider;
+use dovetail_planner::config::Gate;
+use kube::Client;
+
+use crate::builtin::BuiltinObjects;
+use crate::diagnostic::Origin;
+use crate::input::{cluster, files, text};
+use crate::karpenter::{KarpenterObjects, Strictness};
+use crate::parse::{self, Object, Source};
+use crate::snapshot::{self, Parts};
+use crate::{Diagnostics, Error, ListError, Settings, Snapshot};
+
+/// Parsed objects of the kinds that bear on a plan. Their order makes no difference.
+///
+/// Reading goes on past a bad file or object, which it records in the [`Diagnostics`]. Give the
+/// same diagnostics to the next step, which fails if they hold an error.
+pub struct Manifests<P> {
+    builtin: BuiltinObjects,
+    karpenter: KarpenterObjects<P>,
+    /// Objects of any kind, repeats included.
+    seen: usize,
+    is_live: bool,
+}
+
+/// How many objects [`Manifests::validate`] has passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Validated {
+    /// Those that were checked.
+    pub checked: usize,
+    /// Those of other kinds, and repeats.
+    pub skipped: usize,
+}
+
+impl<P: OfflineProvider> Manifests<P> {
+    /// Reads files, standard input for `-`, and the YAML and JSON files in folders at any depth.
+    pub fn from_paths(
+        provider: P,
+        paths: &[impl AsRef<Path>],
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let mut manifests = Self::new(provider);
+        files::visit(paths, diagnostics, &mut |object, found| manifests.add(object, found));
+        manifests
+    }
+
+    /// Reads one stream of YAML or JSON, which diagnostics call `name`.
+    pub fn from_reader(
+        provider: P,
+        name: &str,
+        reader: impl Read,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let mut manifests = Self::new(provider);
+        match &text::read(reader) {
+            Ok(text) => {
+                let source = Source { name: name.into(), text, is_from_folder: false };
+                parse::read(source, diagnostics, &mut |object, found| manifests.add(object, found));
+            }
+            Err(error) => diagnostics.error(&Origin::file(&name.into()), text::unreadable(error)),
+        }
+        manifests
+    }
+
+    /// Lists a cluster's objects, leaving out the kinds whose gates are off in `settings`.
+    ///
+    /// Whoever plans a cluster may be unable to edit it, so in a snapshot of these a bad object
+    /// gets only a warning.
+    pub async fn from_cluster(
+        provider: P,
+        client: &Client,
+        settings: &Settings,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, ListError> {
+        let mut manifests = Self { is_live: true, ..Self::new(provider) };
+        let mut kinds = manifests.builtin.live_kinds(settings.has(Gate::CapacityBuffer));
+        kinds.extend(manifests.karpenter.live_kinds(settings));
+        cluster::visit(client, &kinds, diagnostics, &mut |object, found| {
+            manifests.add(object, found);
+        })
+        .await?;
+        Ok(manifests)
+    }
+
+    /// Holds Karpenter's kinds to their CRDs as strictly as the API server would. Of the built-in
+    /// kinds, only the fields that bear on scheduling are checked.
+    pub fn validate(mut self, diagnostics: &mut Diagnostics) -> Result<Validated, Error> {
+        self.karpenter.warn_of_old_versions(diagnostics);
+        let converted = self.karpenter.convert(Strictness::Strict, diagnostics);
+        self.karpenter.admit(&converted, Strictness::Strict, diagnostics);
+        diagnostics.check()?;
+        let checked = self.karpenter.len() + self.builtin.len();
+        Ok(Validated { checked, skipped: self.seen - checked })
+    }
+
+    /// What a cluster would hold once it had admitted the objects and its workloads had made their
+    /// pods, with the instance types of each pool.
+    pub fn into_snapshot(
+        self,
+        settings: Settings,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Snapshot, Error> {
+        let provider = self.karpenter.provider();
+        let catalog = snapshot::base_catalog(provider, &settings)?;
+        self.karpenter.warn_of_disabled_gates(&settings, diagnostics);
+        let converted = self.karpenter.convert(Strictness::Lenient, diagnostics);
+        let (karpenter, classes) =
+            self.karpenter.admit(&converted, Strictness::Lenient, diagnostics);
+
+        let parsed_at = Instant::now();
+        let buffers = karpenter.buffers.iter().filter(|_| settings.has(Gate::CapacityBuffer));
+        let buffers = snapshot::resolve_buffers(buffers, &self.builtin, diagnostics);
+        let builtin = self.builtin.admit(self.is_live, diagnostics);
+        if self.is_live {
+            diagnostics.demote_errors();
+        }
+        diagnostics.check()?;
+        let parts = Parts { builtin, karpenter, buffers, catalog, settings, parsed_at };
+        Ok(Snapshot::new(provider, &classes, parts, diagnostics))
+    }
+
+    fn new(provider: P) -> Self {
+        let karpenter = KarpenterObjects::new(provider);
+        Self { builtin: BuiltinObjects::default(), karpenter, seen: 0, is_live: false }
+    }
+
+    fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
+        self.seen += 1;
+        if !self.karpenter.add(object, diagnostics) {
+            self.builtin.add(object, diagnostics);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What a snapshot is planned with.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dovetail_cloud::Catalog;
+use dovetail_planner::config::Gate;
+use dovetail_solver::{Decimal, Solver};
+
+/// The controller's settings that bear on a plan, and where prices come from.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub(crate) solver: Solver,
+    pub(crate) node_fee: Decimal,
+    pub(crate) catalogs: Catalogs,
+    gates: BTreeSet<Gate>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Catalogs {
+    /// The provider's own, sized by each pool's class.
+    #[default]
+    Builtin,
+    Shared(Catalog),
+    ByPool(BTreeMap<String, Catalog>),
+}
+
+impl Settings {
+    /// Sets the solver that places pods.
+    #[must_use]
+    pub fn with_solver(self, solver: Solver) -> Self {
+        Self { solver, ..self }
+    }
+
+    /// Turns a feature gate on.
+    #[must_use]
+    pub fn with_gate(mut self, gate: Gate) -> Self {
+        self.gates.insert(gate);
+        self
+    }
+
+    /// Sets what each node costs an hour beyond its machine.
+    #[must_use]
+    pub fn with_node_fee(self, node_fee: Decimal) -> Self {
+        Self { node_fee, ..self }
+    }
+
+    /// Gives every pool this catalog as it is, in place of the provider's built-in one.
+    #[must_use]
+    pub fn with_catalog(self, catalog: Catalog) -> Self {
+        Self { catalogs: Catalogs::Shared(catalog), ..self }
+    }
+
+    /// Gives each pool its own catalog, by the pool's name. A pool with none can launch nothing.
+    #[must_use]
+    pub fn with_pool_catalogs(self, catalogs: BTreeMap<String, Catalog>) -> Self {
+        Self { catalogs: Catalogs::ByPool(catalogs), ..self }
+    }
+
+    /// Whether a feature gate is on.
+    pub fn has(&self, gate: Gate) -> bool {
+        self.gates.contains(&gate)
+    }
+}

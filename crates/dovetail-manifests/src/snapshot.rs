@@ -1,0 +1,256 @@
+//! A cluster at one moment, ready for the planner.
+
+mod buffers;
+mod catalogs;
+mod static_nodes;
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Instant;
+
+use dovetail_api::{Budget, NodeClaim, NodePool, labels};
+use dovetail_cloud::{Catalog, OfflineProvider};
+use dovetail_planner::cluster::{BufferPods, Cluster, PodName};
+use dovetail_planner::config::Gate;
+use dovetail_planner::disruption::{Assessment, Disruptor};
+use dovetail_planner::pricing::PoolCatalogs;
+use dovetail_planner::provisioning::{Decision, Provisioner};
+use dovetail_solver::Decimal;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::ResourceExt;
+
+pub(crate) use self::buffers::resolve_buffers;
+pub(crate) use self::catalogs::base_catalog;
+pub use self::static_nodes::StaticNode;
+use crate::karpenter::{self, Classes};
+use crate::settings::Catalogs;
+use crate::{Diagnostics, Settings, builtin};
+
+/// A cluster's objects, the planner's model of them, and what each pool can buy.
+///
+/// It decides as the controller would, with the [`Settings`] that it was made with.
+pub struct Snapshot {
+    builtin: builtin::Admitted,
+    karpenter: karpenter::Admitted,
+    catalog: Catalog,
+    settings: Settings,
+    parsed_at: Instant,
+    foreign_pools: BTreeSet<String>,
+    cluster: Cluster,
+    pool_catalogs: PoolCatalogs,
+    provisioner: Provisioner,
+}
+
+/// What a snapshot is built from.
+pub(crate) struct Parts {
+    pub builtin: builtin::Admitted,
+    pub karpenter: karpenter::Admitted,
+    pub buffers: Vec<BufferPods>,
+    pub catalog: Catalog,
+    pub settings: Settings,
+    pub parsed_at: Instant,
+}
+
+impl Snapshot {
+    pub(crate) fn new<P: OfflineProvider>(
+        provider: &P,
+        classes: &Classes<P>,
+        parts: Parts,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let pool_catalogs = catalogs::of_pools(provider, classes, &parts, diagnostics);
+        let Parts { builtin, karpenter, buffers, catalog, settings, parsed_at } = parts;
+        let mut cluster = cluster_of(&builtin, &karpenter);
+        cluster.set_buffers(buffers);
+        let class_kind = provider.class_kind();
+        let foreign = karpenter.pools.iter().filter(|pool| {
+            pool.spec
+                .as_ref()
+                .is_some_and(|it| !class_kind.matches(&it.template.spec.node_class_ref))
+        });
+        let foreign_pools = foreign.map(ResourceExt::name_any).collect();
+        let provisioner = Provisioner::new()
+            .with_solver(settings.solver.clone())
+            .with_label_rules(provider.label_rules())
+            .with_untried_pods(true)
+            .with_time(Timestamp::now())
+            .with_learned_allocatable(!matches!(settings.catalogs, Catalogs::Shared(_)));
+        Self {
+            builtin,
+            karpenter,
+            catalog,
+            settings,
+            parsed_at,
+            foreign_pools,
+            cluster,
+            pool_catalogs,
+            provisioner,
+        }
+    }
+
+    /// The planner's model.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// The catalog that was given for every pool, or else the provider's for its default class.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// What it was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The NodePools of the input.
+    pub fn pools(&self) -> &[NodePool] {
+        &self.karpenter.pools
+    }
+
+    /// The names of the pools whose kind of class is another provider's.
+    pub fn foreign_pools(&self) -> &BTreeSet<String> {
+        &self.foreign_pools
+    }
+
+    /// The NodeClaims of the input.
+    pub fn claims(&self) -> &[NodeClaim] {
+        &self.karpenter.claims
+    }
+
+    /// The nodes of the input.
+    pub fn nodes(&self) -> &[Node] {
+        &self.builtin.nodes
+    }
+
+    /// The pods of the input, without those that were made for its workloads.
+    pub fn pods(&self) -> &[Pod] {
+        &self.builtin.pods
+    }
+
+    /// When parsing had ended and the admission of pods began, for timing a plan.
+    pub fn parsed_at(&self) -> Instant {
+        self.parsed_at
+    }
+
+    /// Adds what is bought without any pod asking: the room that CapacityBuffers keep, and the
+    /// nodes that static pools lack, which it returns.
+    pub fn add_standing_capacity(&mut self, diagnostics: &mut Diagnostics) -> Vec<StaticNode> {
+        if !self.karpenter.buffers.is_empty() {
+            self.cluster = self.cluster.with_buffer_pods();
+        }
+        if !self.settings.has(Gate::StaticCapacity) {
+            return Vec::new();
+        }
+        static_nodes::launch(&mut self.cluster, &self.provisioner, &self.pool_catalogs, diagnostics)
+    }
+
+    /// The snapshot without the budgets that stop all disruption, as it is after a takeover.
+    #[must_use]
+    pub fn without_zero_budgets(mut self) -> Self {
+        let is_zero = |budget: &Budget| {
+            budget.schedule.is_none() && budget.reasons.is_none() && budget.nodes == "0"
+        };
+        for pool in &mut self.karpenter.pools {
+            pool.spec.iter_mut().for_each(|it| it.disruption.budgets.retain(|it| !is_zero(it)));
+            self.cluster.upsert(&*pool);
+        }
+        self
+    }
+
+    /// The cluster as if its dynamic pools had no nodes yet, and only their pods were pending.
+    pub fn from_scratch(&self) -> Cluster {
+        let is_dynamic = |pool: Option<&str>| {
+            self.cluster.pools().any(|it| it.metadata.name.as_deref() == pool && !it.is_static())
+        };
+        let mut cluster = self.cluster.clone();
+        let mut emptied = HashSet::new();
+        for node in &self.builtin.nodes {
+            if is_dynamic(node.labels().get(labels::NODE_POOL).map(String::as_str)) {
+                cluster.remove(node);
+                emptied.insert(node.name_any());
+            }
+        }
+        let claims = self.karpenter.claims.iter().filter(|claim| is_dynamic(claim.pool_name()));
+        claims.for_each(|claim| cluster.remove(claim));
+        for replicas in &self.builtin.replicas {
+            replicas.names.iter().for_each(|name| cluster.remove(&replicas.pod(name)));
+        }
+        for pod in &self.builtin.pods {
+            let Some(record) = self.cluster.pod(&PodName::of(pod)) else { continue };
+            match record.node() {
+                Some(node) if !emptied.contains(node) => {}
+                Some(_) if record.is_workload() => {
+                    let mut replacement = pod.clone();
+                    replacement.status = None;
+                    replacement.spec.get_or_insert_default().node_name = None;
+                    cluster.upsert(&replacement);
+                }
+                _ => cluster.remove(pod),
+            }
+        }
+        cluster.with_buffer_pods()
+    }
+
+    /// The cheapest nodes for the pods that have none.
+    pub fn plan(&self) -> Decision {
+        self.plan_for(&self.cluster)
+    }
+
+    /// As [`plan`](Self::plan), for a variant of the cluster such as
+    /// [`from_scratch`](Self::from_scratch).
+    pub fn plan_for(&self, cluster: &Cluster) -> Decision {
+        self.decide(cluster, true)
+    }
+
+    /// The nodes that first fit would launch, which is the baseline for a plan.
+    pub fn first_fit_for(&self, cluster: &Cluster) -> Decision {
+        self.decide(cluster, false)
+    }
+
+    /// The moves that the controller would make, and why the other nodes stay. `min_saving` is the
+    /// fraction of its nodes' price that a move must save.
+    pub fn assess(&self, min_saving: Decimal) -> Assessment {
+        let disruptor = Disruptor::new()
+            .with_provisioner(self.provisioner.clone())
+            .with_min_saving(min_saving)
+            .with_spot_to_spot(self.settings.has(Gate::SpotToSpotConsolidation))
+            .with_static_pools(self.settings.has(Gate::StaticCapacity))
+            .with_foreign_pools(self.foreign_pools.iter().cloned())
+            .with_unclaimed_nodes(self.karpenter.claims.is_empty());
+        // The controller can launch no replacement in a foreign pool.
+        let mut types = self.pool_catalogs.instance_types().clone();
+        types.retain(|pool, _| !self.foreign_pools.contains(pool));
+        disruptor.assess(&self.cluster, &types, Timestamp::now())
+    }
+
+    fn decide(&self, cluster: &Cluster, steers: bool) -> Decision {
+        let provisioner = self.provisioner.clone().with_steering(steers);
+        provisioner.decide(cluster, self.pool_catalogs.instance_types())
+    }
+}
+
+fn cluster_of(builtin: &builtin::Admitted, karpenter: &karpenter::Admitted) -> Cluster {
+    let mut cluster = Cluster::new();
+    karpenter.pools.iter().for_each(|pool| cluster.upsert(pool));
+    karpenter.claims.iter().for_each(|claim| cluster.upsert(claim));
+    builtin.namespaces.iter().for_each(|namespace| cluster.upsert(namespace));
+    builtin.storage_classes.iter().for_each(|class| cluster.upsert(class));
+    builtin.volumes.iter().for_each(|volume| cluster.upsert(volume));
+    builtin.claims.iter().for_each(|claim| cluster.upsert(claim));
+    builtin.csi_nodes.iter().for_each(|node| cluster.upsert(node));
+    builtin.budgets.iter().for_each(|budget| cluster.upsert(budget));
+    builtin.nodes.iter().for_each(|node| cluster.upsert(node));
+    builtin.daemon_sets.iter().for_each(|set| cluster.upsert(set));
+    builtin.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
+    builtin.stateful_sets.iter().for_each(|set| cluster.upsert(set));
+    builtin.pods.iter().for_each(|pod| cluster.upsert(pod));
+    for replicas in &builtin.replicas {
+        if replicas.are_identical() {
+            cluster.add_replicas(&replicas.template, &replicas.names);
+        } else {
+            replicas.names.iter().for_each(|name| cluster.upsert(&replicas.pod(name)));
+        }
+    }
+    cluster
+}

@@ -1,0 +1,106 @@
+//! The instance types and prices that each pool can buy.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dovetail_api::{Operator, labels};
+use dovetail_cloud::{Catalog, OfflineProvider};
+use dovetail_planner::config::Gate;
+use dovetail_planner::pricing::PoolCatalogs;
+use dovetail_solver::InstanceType;
+use kube::ResourceExt;
+
+use super::Parts;
+use crate::diagnostic::Problem;
+use crate::karpenter::Classes;
+use crate::settings::Catalogs;
+use crate::{Diagnostics, Error, Settings};
+
+/// The catalog whose region and currency the snapshot's prices have.
+pub fn base_catalog(
+    provider: &impl OfflineProvider,
+    settings: &Settings,
+) -> Result<Catalog, Error> {
+    match &settings.catalogs {
+        Catalogs::Shared(catalog) => Ok(catalog.clone()),
+        _ => provider.default_catalog().map_err(Error::BuiltinCatalog),
+    }
+}
+
+/// Each pool's types, after NodeOverlays and the node fee.
+pub fn of_pools<P: OfflineProvider>(
+    provider: &P,
+    classes: &Classes<P>,
+    parts: &Parts,
+    diagnostics: &mut Diagnostics,
+) -> PoolCatalogs {
+    let Parts { karpenter, settings, .. } = parts;
+    let by_pool = match &settings.catalogs {
+        Catalogs::Builtin => &sized_by_class(provider, classes, parts, diagnostics),
+        Catalogs::Shared(catalog) => {
+            &karpenter.pools.iter().map(|pool| (pool.name_any(), catalog.clone())).collect()
+        }
+        Catalogs::ByPool(catalogs) => catalogs,
+    };
+    let catalogs = PoolCatalogs::new(
+        karpenter.pools.iter().filter_map(|pool| Some((pool, by_pool.get(&pool.name_any())?))),
+        karpenter.overlays.iter().filter(|_| settings.has(Gate::NodeOverlay)),
+        settings.node_fee,
+        &provider.label_rules(),
+    );
+    for (overlay, why) in catalogs.rejections() {
+        diagnostics.warn_of(format!("NodeOverlay {overlay} has no effect: {why}"));
+    }
+    catalogs
+}
+
+/// Gives each pool the built-in types as its class sizes them.
+fn sized_by_class<P: OfflineProvider>(
+    provider: &P,
+    classes: &Classes<P>,
+    parts: &Parts,
+    diagnostics: &mut Diagnostics,
+) -> BTreeMap<String, Catalog> {
+    let (pools, kind) = (&parts.karpenter.pools, provider.class_kind().kind);
+    let zones = zones(parts, diagnostics);
+    let default_class = P::Class::default();
+    let mut size = |name: &str| {
+        let class = classes.get(name).unwrap_or_else(|| {
+            let problem = Problem::new(format!("{kind} {name} is not in the input"));
+            let hint = format!("its nodes are sized as for {}", P::DEFAULT_CLASS);
+            diagnostics.warn_of(problem.hint(hint));
+            &default_class
+        });
+        let catalog = provider.catalog(class, &zones, pools);
+        catalog.inspect_err(|fault| diagnostics.warn_of(format!("{kind} {name}: {fault}"))).ok()
+    };
+    let mut by_class = BTreeMap::new();
+    let by_pool = pools.iter().filter_map(|pool| {
+        let class = pool.spec.as_ref()?.template.spec.node_class_ref.name.as_str();
+        Some((pool.name_any(), by_class.entry(class).or_insert_with(|| size(class)).clone()?))
+    });
+    by_pool.collect()
+}
+
+/// The zones for a class that lists none: those that the pools and nodes name, and the catalog's
+/// own unless the cluster is in another region.
+fn zones<'a>(parts: &'a Parts, diagnostics: &mut Diagnostics) -> BTreeSet<&'a str> {
+    let Parts { builtin, karpenter, catalog, .. } = parts;
+    let of_pools = (karpenter.pools.iter())
+        .flat_map(|pool| &pool.spec)
+        .flat_map(|spec| &spec.template.spec.requirements)
+        .filter(|rule| rule.key == labels::ZONE && rule.operator == Operator::In)
+        .flat_map(|rule| rule.values.iter().flatten());
+    let of_nodes = builtin.nodes.iter().filter_map(|node| node.labels().get(labels::ZONE));
+    let mut zones: BTreeSet<_> = of_pools.chain(of_nodes).map(String::as_str).collect();
+
+    let region = catalog.region();
+    if zones.iter().all(|zone| zone.starts_with(region)) {
+        let offerings = catalog.instance_types().iter().flat_map(InstanceType::offerings);
+        zones.extend(offerings.filter_map(|o| o.labels().get(labels::ZONE)).map(String::as_str));
+    } else {
+        let named = zones.iter().copied().collect::<Vec<_>>().join(", ");
+        let message = format!("the types and prices of {region} stand in for those of {named}");
+        diagnostics.warn_of(Problem::new(message).hint("give your region's with --catalog"));
+    }
+    zones
+}
