@@ -188,7 +188,7 @@ impl<P: OfflineProvider> KarpenterObjects<P> {
         strictness: Strictness,
         diagnostics: &mut Diagnostics,
     ) -> (Admitted, Classes<P>) {
-        let validator = self.provider.validator();
+        let validator = LazyCell::new(|| self.provider.validator());
         let (mut admitted, mut classes) = (Admitted::default(), Classes::<P>::new());
         for Converted { source, object: json } in objects {
             // A cluster has taken a dump's objects already, perhaps under CRDs of another release.

@@ -137,8 +137,16 @@ fn broken_syntax() {
     edited("name: web", "name:\u{a0}web").assert_refused(&["non-breaking spaces"]);
     plan(format!("```yaml\n{WEB}```")).assert_refused(&[":1:", "Markdown fences"]);
     edited("replicas: 3", "<<: 3").assert_refused(&[":7:", "`<<` merges maps"]);
-    plan([WEB.as_bytes(), b"# caf\xe9\n"].concat()).assert_refused(&[":16:", "not valid UTF-8"]);
-    edited("spec:", "\0spec:").assert_refused(&[":6:", "not valid text"]);
+    edited("spec:", "\0spec:").assert_refused(&[":6: invalid YAML"]);
+}
+
+#[test]
+fn other_encodings() {
+    let hint = "save it as UTF-8";
+    plan([WEB.as_bytes(), b"# caf\xe9\n"].concat()).assert_refused(&["input.yaml: cannot", hint]);
+    let unmarked: Vec<_> = WEB.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    plan(unmarked).assert_refused(&["input.yaml:1: invalid YAML", hint]);
+    plan(format!("{POOL}---\n\u{feff}{WEB}")).assert_refused(&[":10:", "byte-order mark"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, Run};
+use crate::harness::{Folder, POOL, Run};
 
 fn node(name: &str, instance_type: &str, cpu: &str) -> Value {
     let labels = json!({
@@ -41,11 +41,11 @@ fn web(strategy: &str) -> Value {
 }
 
 fn run(args: &str) -> Run {
-    run_with("RollingUpdate", args)
+    run_with(POOL, "RollingUpdate", args)
 }
 
 /// An idle node with too little room to be of use, an oversized one, and a full one that a pod keeps.
-fn run_with(strategy: &str, args: &str) -> Run {
+fn run_with(pool: &str, strategy: &str, args: &str) -> Run {
     let mut job = pod("job", "1900m", Some("busy"));
     job["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
     let items = [
@@ -59,6 +59,7 @@ fn run_with(strategy: &str, args: &str) -> Run {
     ];
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     Folder::new()
+        .with("pool.yaml", pool)
         .with("dump.json", dump)
         .run(&format!("{args} --catalog catalog.json -f pool.yaml dump.json"))
 }
@@ -98,11 +99,21 @@ fn savings_names_the_workloads_that_would_have_a_gap_in_service() {
         "{surged:#?}"
     );
 
-    let recreated = run_with("Recreate", "savings");
+    let recreated = run_with(POOL, "Recreate", "savings");
     let gap = "Would have a gap in service\n  Deployment shop/web, in move 2\n";
     assert!(recreated.succeeded().contains(&format!("{touched}\n{gap}")), "{recreated:#?}");
-    let page = run_with("Recreate", "savings -o html");
+    let page = run_with(POOL, "Recreate", "savings -o html");
     assert!(page.succeeded().contains("Gap in service: </strong>Deployment shop/web"));
+}
+
+#[test]
+fn the_nodes_of_another_providers_pool_stay() {
+    let pool = POOL.replace("karpenter.k8s.aws, kind: EC2", "eks.amazonaws.com, kind: ");
+    let savings = run_with(&pool, "RollingUpdate", "savings");
+    assert!(savings.succeeded().starts_with("No move can be made"), "{savings:#?}");
+    savings.assert_said(&["NodePool default has another provider's class"]);
+    let explained = run_with(&pool, "RollingUpdate", "explain node/idle -o json");
+    assert!(explained.succeeded().contains(r#""outcome": "unmanaged""#), "{explained:#?}");
 }
 
 #[test]

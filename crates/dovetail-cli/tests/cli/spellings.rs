@@ -57,17 +57,20 @@ fn line_endings() {
 #[test]
 fn encodings() {
     let plain = format!("# caf\u{e9} \u{1f600}\r\n{}", CLEAN.replace('\n', "\r\n"));
-    for text in [format!("\u{feff}{plain}"), plain, format!("\u{feff}{:#}", as_json())] {
+    assert_same(&plain);
+    for text in [format!("\u{feff}{plain}"), format!("\u{feff}{:#}", as_json())] {
         assert_same(&text);
         assert_same(text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
         assert_same(text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
-        assert_same(text.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect::<Vec<_>>());
     }
 }
 
 #[test]
-fn files_joined_with_their_byte_order_marks() {
-    assert_same(format!("\u{feff}{POOL}---\n\u{feff}{CLEAN}"));
+fn a_catalog_with_a_byte_order_mark() {
+    let folder = Folder::new().with("web.yaml", CLEAN);
+    let catalog = std::fs::read_to_string(folder.path().join("catalog.json")).unwrap();
+    let folder = folder.with("catalog.json", format!("\u{feff}{catalog}"));
+    assert_clean(&folder.plan("-f pool.yaml -f web.yaml").plan());
 }
 
 #[test]

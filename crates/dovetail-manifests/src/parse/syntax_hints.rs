@@ -23,6 +23,10 @@ fn likely_cause(line: &str) -> Option<&'static str> {
         Some("this looks like a template; render it first, as with `helm template`")
     } else if line.contains('\u{a0}') {
         Some("replace the non-breaking spaces, which come with text copied from a web page")
+    } else if line.contains('\0') {
+        Some("this file has zero bytes in it; save it as UTF-8 text")
+    } else if line.starts_with('\u{feff}') {
+        Some("remove the byte-order mark that starts this line, or give joined files one by one")
     } else if indentation.contains('\t') && !starts_with(&["\"", "{", "}", "[", "]"]) {
         Some("indent with spaces, not with tabs")
     } else if starts_with(&["<<<<<<<", "=======", ">>>>>>>"]) {
