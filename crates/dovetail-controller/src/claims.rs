@@ -116,6 +116,10 @@ async fn advance<P: Provider>(
         [node] if node.metadata.deletion_timestamp.is_some() => {
             return abandon(context, claim, "its node is being deleted").await;
         }
+        // Registering would open it to pods.
+        [_] if !claim.is_true(REGISTERED) && context.state().moves.withdraws(&claim.name_any()) => {
+            return Ok(Action::requeue(STALE_DELAY));
+        }
         [node] => follow_node(context, claim, node).await?,
         [] if claim.is_true(REGISTERED) => return confirm_node_loss(context, claim).await,
         _ => return await_node(context, claim, nodes.len()).await,

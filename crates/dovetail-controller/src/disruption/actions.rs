@@ -85,10 +85,7 @@ pub(super) async fn take<P: Provider>(context: &Context<P>, action: Action) -> O
 }
 
 /// Waits until the cache shows every pod that is bound to these nodes now.
-pub(super) async fn sync_pods<P: Provider>(
-    context: &Context<P>,
-    nodes: &[String],
-) -> Result<(), Failure> {
+async fn sync_pods<P: Provider>(context: &Context<P>, nodes: &[String]) -> Result<(), Failure> {
     let api = &context.api;
     let newest_on = async |node: &String| {
         api.newest::<Pod>(&ListParams::default().fields(&format!("spec.nodeName={node}"))).await

@@ -7,7 +7,7 @@ use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_cloud::Provider;
 use dovetail_planner::annotations::{self, remove_replaces};
 use dovetail_planner::cluster::PodRecord;
-use dovetail_planner::disruption::{Correction, Marks, Rollback};
+use dovetail_planner::disruption::{Correction, Rollback};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
@@ -15,7 +15,6 @@ use kube::api::{ListParams, PatchParams};
 use serde::Serialize;
 use tokio::time::sleep;
 
-use super::actions::sync_pods;
 use crate::api::{Api, Kind, version};
 use crate::claims::abandon;
 use crate::context::Context;
@@ -32,15 +31,13 @@ const FAILURE_DELAY: Duration = Duration::from_secs(2);
 
 /// Gives every object the marks that the moves under way call for, whoever left the others.
 pub(super) async fn correct<P: Provider>(context: &Context<P>) {
-    let (marks, corrections) = {
+    let corrections = {
         let state = context.state();
-        let marks = state.moves.marks();
-        let corrections = marks.corrections(&state.cluster, context.provider.class_kind());
-        (marks, corrections)
+        state.moves.marks().corrections(&state.cluster, context.provider.class_kind())
     };
     let correct = async |correction: &Correction| match correction {
-        Correction::Node(name) => mark_node(context, name, &marks).await,
-        Correction::Rollback(claim) => roll_back(context, claim, &marks).await,
+        Correction::Node(name) => mark_node(context, name).await,
+        Correction::Rollback(claim) => roll_back(context, claim).await,
         Correction::Restore(pod) => edit_pod(&context.api, pod, annotations::restore).await,
     };
     let writes: Vec<_> = corrections.iter().map(&correct).collect();
@@ -54,13 +51,9 @@ pub(super) async fn correct<P: Provider>(context: &Context<P>) {
     }
 }
 
-async fn mark_node<P: Provider>(
-    context: &Context<P>,
-    name: &str,
-    marks: &Marks,
-) -> Result<(), Failure> {
+async fn mark_node<P: Provider>(context: &Context<P>, name: &str) -> Result<(), Failure> {
     let read = || context.state().nodes.get(name).map(Draft::sharing);
-    edit(context, read, |node: &mut Node| marks.apply(node)).await
+    edit(context, read, |node: &mut Node| context.state().moves.marks().apply(node)).await
 }
 
 /// Edits a claim, if it still exists.
@@ -126,30 +119,19 @@ async fn patch_pod(api: &Api, stored: &Pod, change: fn(&mut Pod)) -> Result<u64,
 
 /// Returns a claim's node to service, unless its replacements have taken its place under the
 /// pool's limits.
-async fn roll_back<P: Provider>(
-    context: &Context<P>,
-    claim: &str,
-    marks: &Marks,
-) -> Result<(), Failure> {
+async fn roll_back<P: Provider>(context: &Context<P>, claim: &str) -> Result<(), Failure> {
     let mut turn = launches::turn(context).await?;
     turn.expect_changes();
     let types = instance_types(context).await;
-    let decide = || {
+    let decided = {
         let state = context.state();
         let stored = state.claims.get(claim).filter(|it| it.metadata.deletion_timestamp.is_none());
-        let node = state.node_of(&*stored?)?;
-        Some((node.name_any(), state.moves.rollback(claim, &state.cluster, &types, clock::now())))
+        let node = stored.and_then(|stored| state.node_of(&stored));
+        node.map(|it| {
+            (it.name_any(), state.moves.rollback(claim, &state.cluster, &types, clock::now()))
+        })
     };
-    // A replacement may only seem to be unused, while the cache lags.
-    if let Some((_, Rollback::DeleteReplacements(replacements))) = decide() {
-        let node_of = |name: &String| {
-            let state = context.state();
-            Some(state.node_of(&*state.claims.get(name)?)?.name_any())
-        };
-        let nodes: Vec<_> = replacements.iter().filter_map(node_of).collect();
-        sync_pods(context, &nodes).await?;
-    }
-    let Some((node, rollback)) = decide() else { return Ok(()) };
+    let Some((node, rollback)) = decided else { return Ok(()) };
     match rollback {
         Rollback::KeepBoth(replacements) => {
             for replacement in replacements {
@@ -157,9 +139,9 @@ async fn roll_back<P: Provider>(
             }
         }
         Rollback::DeleteReplacements(replacements) => {
-            for replacement in replacements {
-                discard(context, &replacement).await?;
-            }
+            replacements.into_iter().for_each(|claim| context.state().moves.withdraw(claim));
+            context.wakers.moves.notify_one();
+            return Ok(());
         }
         Rollback::DeleteOriginal(removal) => {
             context.state().moves.start(removal, Vec::new(), clock::now());
@@ -169,7 +151,7 @@ async fn roll_back<P: Provider>(
     }
     // The taint goes last, since until then no other move takes the node.
     edit_claim(context, claim, |claim| _ = claim.clear_condition(DISRUPTION_REASON)).await?;
-    mark_node(context, &node, marks).await
+    mark_node(context, &node).await
 }
 
 /// Deletes a claim that is left over from a move that was called off.

@@ -47,8 +47,15 @@ impl World {
         if !is_closed || !self.ledger.served.contains(name) || self.is_going(&new) {
             return Ok(());
         }
-        // Only as many nodes can be said to be retiring as the pool's budget allows.
-        let others = self.store.nodes.values().filter(|node| node.name != *name);
+        // Only as many nodes can be said to be retiring as the pool's budget allows. A replacement
+        // that is withdrawn has the share of the node that it was to replace.
+        let claim = self.store.claim_of(&new);
+        let stands_for = |node: &Node| {
+            let replaced = self.store.claim_of(node).map(super::store::name);
+            claim.into_iter().flat_map(replaces).any(|it| Some(it) == replaced)
+        };
+        let others =
+            self.store.nodes.values().filter(|node| node.name != *name && !stands_for(node));
         let retiring = others.filter(|node| node.is_retiring() && !self.is_going(node)).count();
         require!(
             new.is_retiring() && retiring < self.scenario.budget,
@@ -257,10 +264,15 @@ impl World {
         let bought_at =
             |node: &Node| second(&self.store.claim_of(node)?["metadata"]["creationTimestamp"]);
         let first_purchase = hosts.iter().filter_map(|host| bought_at(&host.node)).min();
+        let has_gained_room = |host: &Host| {
+            self.store.pods.values().any(|pod| pod.has_finished && pod.is_on(&host.node.name))
+        };
         for app in self.scenario.apps.iter().filter(|_| self.scenario.steering) {
             let only = self.only_host(app, &hosts).filter(|(host, _)| host.node.is_managed());
             let Some((_, pod)) = only else { continue };
-            let mut planned = hosts.iter().filter(|host| bought_at(&host.node) <= first_purchase);
+            let mut planned = hosts
+                .iter()
+                .filter(|host| bought_at(&host.node) <= first_purchase && !has_gained_room(host));
             require!(
                 !planned.any(|other| self.could_take(other, pod, &hosts)),
                 "the plan puts the replicas of {} on one node",

@@ -12,6 +12,7 @@ mod migration;
 mod phase;
 mod spread_order;
 mod turns;
+mod withdrawal;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +23,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::action::{Action, MoveError, MoveId, Outcome, Poll, Reply};
 use self::evictor::Evictor;
 use self::phase::{Execution, Phase};
+use self::withdrawal::Withdrawal;
 use super::blockers::Blockers;
 use super::{Cause, InstanceTypes, Marks, Move, MoveBackoff, Rollback, Safety};
 use crate::cluster::{Cluster, Shape};
@@ -48,6 +50,8 @@ pub struct ExecutorSettings {
 pub struct MoveExecutor {
     settings: ExecutorSettings,
     moves: BTreeMap<MoveId, Execution>,
+    /// By claim.
+    withdrawals: BTreeMap<String, Withdrawal>,
     started: u64,
     /// One for all moves, since they share the scheduler and may share workloads.
     evictor: Evictor,
@@ -57,8 +61,8 @@ pub struct MoveExecutor {
 impl MoveExecutor {
     /// An executor with no move.
     pub fn new(settings: ExecutorSettings) -> Self {
-        let (moves, evictor, backoff) = Default::default();
-        Self { settings, moves, started: 0, evictor, backoff }
+        let (moves, withdrawals, evictor, backoff) = Default::default();
+        Self { settings, moves, withdrawals, started: 0, evictor, backoff }
     }
 
     /// Starts a move whose replacements have these claims, unless another retires one of its nodes.
@@ -68,6 +72,17 @@ impl MoveExecutor {
             let id = MoveId(self.started);
             self.moves.insert(id, Execution::new(id, plan, claims, now));
         }
+    }
+
+    /// Deletes a replacement that is not needed after all, unless it turns out to run a workload.
+    pub fn withdraw(&mut self, claim: String) {
+        self.started += 1;
+        self.withdrawals.entry(claim).or_insert(Withdrawal::new(MoveId(self.started)));
+    }
+
+    /// Whether this claim is being [withdrawn](Self::withdraw), and so must not be registered.
+    pub fn withdraws(&self, claim: &str) -> bool {
+        self.withdrawals.contains_key(claim)
     }
 
     /// Takes every move as far as it can go now.
@@ -83,16 +98,21 @@ impl MoveExecutor {
                 execution.end_drain(&node, end, &mut actions);
             }
         }
+        let mut late = Vec::new();
         for execution in self.moves.values_mut() {
+            late.append(&mut execution.late);
             for (node, why) in execution.failures.drain(..) {
                 self.backoff.record(&node, &why, now);
             }
         }
+        late.into_iter().for_each(|claim| self.withdraw(claim));
+        self.withdrawals.retain(|claim, it| it.advance(claim, cluster, now, &mut actions));
         self.moves.retain(|_, execution| execution.phase != Phase::Done);
         self.evictor
             .excluded
             .retain(|node| self.moves.values().any(|it| it.retiring.contains(node)));
-        let is_idle = self.moves.is_empty() && self.evictor.is_idle();
+        let is_idle =
+            self.moves.is_empty() && self.withdrawals.is_empty() && self.evictor.is_idle();
         Poll { actions, deadline: (!is_idle).then(|| after(now, POLL_INTERVAL)) }
     }
 
@@ -101,6 +121,8 @@ impl MoveExecutor {
         match outcome {
             Outcome::Synced(id, result) => {
                 self.moves.get_mut(&id).into_iter().for_each(|it| it.synced(result.clone()));
+                let withdrawal = self.withdrawals.values_mut().filter(|it| it.id == id);
+                withdrawal.for_each(|it| it.synced(result.is_ok()));
             }
             Outcome::Launched(id, result) => {
                 self.moves.get_mut(&id).into_iter().for_each(|it| it.launched(result.clone(), now));
@@ -121,6 +143,7 @@ impl MoveExecutor {
     /// The marks that nodes and pods should have now.
     pub fn marks(&self) -> Marks {
         let retiring = self.moves.values().flat_map(|execution| &execution.retiring);
+        let retiring = retiring.chain(self.withdrawals.values().flat_map(|it| &it.node));
         let leaves = |node: &String| (node.clone(), self.evictor.excluded.contains(node));
         Marks {
             retiring: retiring.map(leaves).collect(),

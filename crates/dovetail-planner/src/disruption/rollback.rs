@@ -54,7 +54,8 @@ pub enum Rollback {
     /// As it is. These claims, if any, were to replace it, and stay too. See
     /// [`remove_replaces`](crate::annotations::remove_replaces).
     KeepBoth(Vec<String>),
-    /// These claims must be deleted first. They were to replace it, and run no workload yet.
+    /// These claims must be [withdrawn](super::MoveExecutor::withdraw) first. They were to replace
+    /// it, and run no workload yet.
     DeleteReplacements(Vec<String>),
     /// Its replacements have taken its room and are in use, so this move must retire it after all.
     DeleteOriginal(Move),

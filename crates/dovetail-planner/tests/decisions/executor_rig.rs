@@ -210,7 +210,10 @@ impl Rig {
             Action::MarkFilled { claim, is_planned } => {
                 (format!("filled {claim} {is_planned}"), None)
             }
-            Action::DeleteReplacement(claim) => (format!("withdraw {claim}"), None),
+            Action::DeleteReplacement(claim) => {
+                self.world.cluster.remove_named::<NodeClaim>("", &claim);
+                (format!("withdraw {claim}"), None)
+            }
             Action::ReportKept(node, why) => (format!("keep {node}: {why}"), None),
             Action::ReportFailure(..) => return None,
         };

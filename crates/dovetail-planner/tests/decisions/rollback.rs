@@ -5,7 +5,7 @@ use dovetail_planner::annotations::remove_replaces;
 use dovetail_planner::disruption::{Rollback, Safety};
 use serde_json::json;
 
-use crate::executor_rig::executor;
+use crate::executor_rig::{Rig, executor};
 use crate::fleet::{at, replica};
 use crate::world::{World, pod, pool};
 
@@ -80,6 +80,24 @@ fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
         world.clone().add(&pool("default", json!({"spec": frozen}))),
     ] {
         assert_eq!(rollback(world), Rollback::KeepBoth(vec!["claim-new".into()]));
+    }
+}
+
+#[test]
+fn a_replacement_is_closed_before_it_is_withdrawn_and_stays_if_a_pod_gets_there_first() {
+    for is_reached in [false, true] {
+        let mut world = oversized(2);
+        world.run("b", "small", json!({}), json!({}));
+        let mut rig = Rig::new(world, []);
+        rig.executor.withdraw("b".into());
+        assert_eq!(rig.run(2).tainted("karpenter.sh/disrupted"), ["b"]);
+        assert!(rig.log.is_empty());
+        if is_reached {
+            rig.put(replica("web-new", "100m", "b", json!({})));
+            assert!(rig.run(60).tainted("karpenter.sh/disrupted").is_empty() && rig.log.is_empty());
+        } else {
+            assert_eq!(rig.run(60).times("withdraw b").len(), 1);
+        }
     }
 }
 

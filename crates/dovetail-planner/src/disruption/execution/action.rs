@@ -53,7 +53,7 @@ pub enum Action {
     /// Delete the claim of a node whose pods have moved, in a move that saves this much an hour.
     /// Report [`Outcome::Deleted`].
     DeleteClaim(MoveId, Retired, Decimal),
-    /// Delete a replacement that came too late.
+    /// Delete a replacement that is not needed, and that no pod has reached.
     DeleteReplacement(String),
     /// Say that this node stays after all, and why.
     ReportKept(String, String),

@@ -64,14 +64,16 @@ pub(super) struct Execution {
     pub retiring: BTreeSet<String>,
     /// Nodes that stay although the move has cost something, and that must not simply go again.
     pub failures: Vec<(Retired, String)>,
+    /// Replacements that came too late, for the executor to withdraw.
+    pub late: Vec<String>,
 }
 
 impl Execution {
     pub(super) fn new(id: MoveId, plan: Move, claims: Vec<NodeClaim>, now: Timestamp) -> Self {
         let retiring = plan.retired.iter().map(|one| one.node.clone()).collect();
-        let (phase, (replacements, closed, failures)) =
+        let (phase, (replacements, closed, failures, late)) =
             (Phase::Tainting { visible: None }, Default::default());
-        Self { id, plan, phase, since: now, claims, replacements, closed, retiring, failures }
+        Self { id, plan, phase, since: now, claims, replacements, closed, retiring, failures, late }
     }
 
     pub(super) fn has_yet_to_evict(&self) -> bool {
@@ -99,9 +101,7 @@ impl Execution {
             Phase::Evicting if self.retiring.is_empty() => Ok(Phase::Deleting { since: now }),
             Phase::Deleting { since } if self.has_left(since, cluster, now) => Ok(Phase::Done),
             Phase::Failed(error) => Err(error),
-            Phase::RollingBack { since } => {
-                Ok(self.withdraw(since, settings, cluster, now, actions))
-            }
+            Phase::RollingBack { since } => Ok(self.give_up(since, settings, cluster, now)),
             waiting => Ok(waiting),
         };
         self.phase = next.unwrap_or_else(|error| self.call_off(error, now, actions));
@@ -261,15 +261,14 @@ impl Execution {
         }
     }
 
-    /// Deletes the late replacements that no pod counts on. Those that have joined get as long
+    /// Gives up the late replacements that no pod counts on. Those that have joined get as long
     /// again, since their nodes show what is wrong with them.
-    fn withdraw(
+    fn give_up(
         &mut self,
         since: Timestamp,
         settings: &ExecutorSettings,
         cluster: &Cluster,
         now: Timestamp,
-        actions: &mut Vec<Action>,
     ) -> Phase {
         let is_over = now >= after(since, settings.replacement_timeout);
         self.replacements.retain(|name| {
@@ -277,7 +276,7 @@ impl Execution {
             let Some(claim) = claim.filter(|claim| !claim.leaving) else { return false };
             let may_stay = claim.registered && !is_over;
             if !may_stay && claim.nomination.is_none() {
-                actions.push(Action::DeleteReplacement(name.clone()));
+                self.late.push(name.clone());
             }
             may_stay
         });
