@@ -11,7 +11,7 @@ pub struct RepairPolicy {
     /// The status that is unhealthy.
     pub status: &'static str,
     /// How long it is put up with.
-    pub patience: Duration,
+    pub toleration_duration: Duration,
 }
 
 impl RepairPolicy {
@@ -22,7 +22,11 @@ impl RepairPolicy {
     ];
 
     /// Replaces a node whose `condition` has had this `status` for this long.
-    pub const fn new(condition: &'static str, status: &'static str, patience: Duration) -> Self {
-        Self { condition, status, patience }
+    pub const fn new(
+        condition: &'static str,
+        status: &'static str,
+        toleration_duration: Duration,
+    ) -> Self {
+        Self { condition, status, toleration_duration }
     }
 }

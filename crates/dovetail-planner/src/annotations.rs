@@ -37,6 +37,9 @@ pub use self::steering::{AVOID_TAINT, CORDON_ANNOTATION, HOLD_TAINT};
 /// A claim's condition that is true while its node is kept from disruption, and says why.
 pub const BLOCKED_CONDITION: &str = "DisruptionBlocked";
 
+/// The value that tells a move's exclusion of a node from load balancers from a user's.
+pub(crate) const EXCLUDED_BY_MOVE: &str = "dovetail";
+
 pub(crate) fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     metadata.annotations.as_ref()?.get(key).map(String::as_str)
 }

@@ -14,6 +14,10 @@ pub const CORDON_ANNOTATION: &str = "dovetail/cordoned";
 const DEADLINE_ANNOTATION: &str = "dovetail/steering-deadline";
 const HOLD_EFFECT: &str = "NoSchedule";
 
+pub(crate) fn avoid_taint() -> Taint {
+    Taint { key: AVOID_TAINT.into(), effect: "PreferNoSchedule".into(), ..Taint::default() }
+}
+
 /// A pod keeps its tolerations for life, so the value is one that never comes round again.
 pub(crate) fn hold_taint(node: &Node) -> Taint {
     let value = node.metadata.uid.clone();

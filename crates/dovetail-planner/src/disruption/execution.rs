@@ -39,7 +39,7 @@ pub struct ExecutorSettings {
     pub class: ClassKind,
     /// What moves protect.
     pub safety: Safety,
-    /// Whether successors are led to their planned nodes.
+    /// Whether replacement pods are led to their planned nodes.
     pub steering: bool,
     /// How long a move waits for its replacements.
     pub replacement_timeout: SignedDuration,

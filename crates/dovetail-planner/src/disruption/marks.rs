@@ -8,22 +8,20 @@ use std::sync::Arc;
 
 use dovetail_api::labels::EXCLUDE_FROM_LOAD_BALANCERS;
 use dovetail_cloud::ClassKind;
-use k8s_openapi::api::core::v1::{Node, Taint};
+use k8s_openapi::api::core::v1::Node;
 
-use crate::annotations::AVOID_TAINT;
+use crate::annotations::steering::avoid_taint;
+use crate::annotations::{AVOID_TAINT, EXCLUDED_BY_MOVE};
 use crate::cluster::node::{add_taint, remove_taint};
 use crate::cluster::{Cluster, Machine, PodName, PodRecord};
 use crate::nodeclaim::set_disrupted;
-
-/// Tells a move's exclusion from load balancers from one that a user has set.
-const EXCLUDED_BY_MOVE: &str = "dovetail";
 
 /// The marks that nodes and pods should have now.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
     /// The nodes that are closed to new pods, each with whether it has left load balancers.
     pub(super) retiring: BTreeMap<String, bool>,
-    /// The nodes in service that successors should pass over.
+    /// The nodes in service that replacement pods should pass over.
     pub(super) avoided: BTreeSet<String>,
     pub(super) released: BTreeSet<PodName>,
 }
@@ -36,7 +34,7 @@ pub enum Correction {
     /// No move retires this claim's node any more. Follow its [`Rollback`](super::Rollback), and
     /// then apply the marks.
     Rollback(String),
-    /// No move awaits this released pod's successor any more, so
+    /// No move awaits this released pod's replacement pod any more, so
     /// [`restore`](crate::annotations::restore) it.
     Restore(Arc<PodRecord>),
 }
@@ -52,8 +50,7 @@ impl Marks {
         let retiring = self.retiring.get(&name).copied();
         set_disrupted(node, retiring.is_some());
         if self.avoided.contains(&name) {
-            let (key, effect) = (AVOID_TAINT.into(), "PreferNoSchedule".into());
-            add_taint(node, Taint { key, effect, ..Taint::default() });
+            add_taint(node, avoid_taint());
         } else {
             remove_taint(node, AVOID_TAINT);
         }
@@ -84,7 +81,7 @@ impl Marks {
             is_stale.then(|| Correction::Node(node.name.to_string()))
         };
         // One whose node is deleted is about to be drained. Its ReplicaSet would delete its
-        // successor.
+        // replacement pod.
         let is_going = |pod: &PodRecord| {
             let machine = pod.node().and_then(|node| cluster.machines.by_node_name(node));
             pod.is_terminating() || machine.is_some_and(Machine::is_deleted)

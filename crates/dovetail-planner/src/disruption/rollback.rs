@@ -1,7 +1,7 @@
 //! Keeping pools within their limits through a move, while both its old and its new nodes exist.
 //!
 //! Replacements are bought with the share of the limits that the retired nodes hold, or a full pool
-//! could never replace a node. So if the move is called off, there may be no room for both.
+//! could never replace a node. So if the move is cancelled, there may be no room for both.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +11,7 @@ use dovetail_resources::Resources;
 
 use super::blockers::Blockers;
 use super::destinations::Destinations;
+use super::eligibility::{Stage, may_go};
 use super::{Cause, Destination, InstanceTypes, Move, Retired, Transfer};
 use crate::annotations::set_replaces;
 use crate::cluster::{ClaimRecord, Cluster, Machine, charge_of};
@@ -48,7 +49,7 @@ impl Move {
     }
 }
 
-/// How a node can return to service once its move is called off.
+/// How a node can return to service once its move is cancelled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rollback {
     /// As it is. These claims, if any, were to replace it, and stay too. See
@@ -125,8 +126,7 @@ fn removal(
     let (transfers, (replacements, impacts)) =
         (transfers.collect::<Option<_>>()?, Default::default());
     let removal = Move { cause, retired: vec![retired], replacements, transfers, impacts };
-    let is_free = blockers.backoff.reason(&claim.name, blockers.now).is_none()
-        && blockers.of_move(machine, cause).is_none()
+    let is_free = may_go(machine, pool, cause, Stage::Planning, blockers).is_ok()
         && removal.recheck(blockers).is_empty();
     is_free.then_some(removal)
 }

@@ -27,7 +27,7 @@ impl UnhealthyCondition {
             let met = conditions.iter().find(|condition| {
                 condition.type_ == policy.condition && condition.status == policy.status
             })?;
-            let toleration = SignedDuration::try_from(policy.patience).ok()?;
+            let toleration = SignedDuration::try_from(policy.toleration_duration).ok()?;
             Some(Self { policy, due: after(met.last_transition_time.as_ref()?.0, toleration) })
         });
         met.min_by_key(|unhealthy| unhealthy.due)

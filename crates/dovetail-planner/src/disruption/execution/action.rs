@@ -57,7 +57,7 @@ pub enum Action {
     DeleteReplacement(String),
     /// Say that this node stays after all, and why.
     ReportKept(String, String),
-    /// Say that the whole move was called off.
+    /// Say that the whole move was cancelled.
     ReportFailure(Move, MoveError),
 }
 
@@ -89,7 +89,7 @@ pub enum Reply {
     Unknown,
 }
 
-/// Why a move was called off.
+/// Why a move was cancelled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum MoveError {

@@ -4,7 +4,7 @@ use dovetail_api::labels::EXCLUDE_FROM_LOAD_BALANCERS;
 use dovetail_solver::Decimal;
 use jiff::{SignedDuration, Timestamp};
 
-use super::migration::{Migration, Origin, Successor};
+use super::migration::{Migration, Origin, ReplacementPod};
 use super::{MoveId, Reply};
 use crate::cluster::{Machine, PodName, PodRecord};
 use crate::config::{TIMINGS, after};
@@ -38,7 +38,8 @@ pub(super) struct Drain {
 pub(super) enum Step {
     Release,
     Evict,
-    /// It tolerates the node's taint, so its successor might come back. It ends with the node.
+    /// It tolerates the node's taint, so its replacement pod might come back. It ends with the
+    /// node.
     EndWithNode,
 }
 
@@ -55,7 +56,7 @@ pub(super) enum Obstacle {
     Turn,
     /// Other pods of its workload, which are not Ready.
     Readiness,
-    /// Its own successor, which starts first.
+    /// Its own replacement pod, which starts first.
     Surge,
     /// Room on some other node.
     Room,
@@ -109,24 +110,24 @@ impl Drain {
     ) -> Result<Step, Obstacle> {
         let now = blockers.now;
         let is_served = availability.is_none_or(|it| it.ready > 0 || it.replicas == 0);
-        let resting = row.retry.filter(|retry| now < retry.at).map(|retry| match retry.reply {
+        let delayed = row.retry.filter(|retry| now < retry.at).map(|retry| match retry.reply {
             Reply::OverBudget | Reply::Refused => Obstacle::Refusal,
             Reply::Granted | Reply::Unknown => Obstacle::Turn,
         });
-        let resting = resting.or(row.is_in_flight.then_some(Obstacle::Turn));
+        let delayed = delayed.or(row.is_in_flight.then_some(Obstacle::Turn));
         let clearance = match availability {
             _ if blockers.is_work(pod) && now < self.work_until => return Err(Obstacle::Work),
-            _ if row.is_released && !pod.eviction.is_released && resting.is_none() => {
+            _ if row.is_released && !pod.eviction.is_released && delayed.is_none() => {
                 return Ok(Step::Release);
             }
             _ if row.is_released && !is_served => return Err(Obstacle::Surge),
-            // Its surge was called off, and its ReplicaSet is about to have it back.
+            // Its surge was cancelled, and its ReplicaSet is about to have it back.
             _ if pod.eviction.is_released && !row.is_released => return Err(Obstacle::Turn),
             // It is counted as gone already, and asking again settles whether it is.
             Some(it) if row.origin == Origin::Evicting && !is_served && it.replicas > 1 => {
                 Clearance::Wait
             }
-            Some(it) if row.successor == Successor::NotDue => {
+            Some(it) if row.replacement == ReplacementPod::NotDue => {
                 blockers.clearance(pod, it, self.retired.cause)
             }
             _ => Clearance::Evict,
@@ -143,7 +144,7 @@ impl Drain {
         match blocker {
             // Whether an unready pod may go is for the API server to say.
             Some(BlockedReason::PodBudget(..)) if pod.ready => Err(Obstacle::Refusal),
-            Some(BlockedReason::PodBudget(..)) | None => resting.map_or(Ok(step), Err),
+            Some(BlockedReason::PodBudget(..)) | None => delayed.map_or(Ok(step), Err),
             Some(_) => Err(Obstacle::Protection),
         }
     }
@@ -157,12 +158,12 @@ impl Drain {
     }
 
     /// Whether to stop waiting, given the `worst` that one of its pods waits for, whether any is
-    /// work in progress, and whether the move has successors that are not Ready.
+    /// work in progress, and whether the move has replacement pods that are not Ready.
     pub(super) fn give_up(
         &mut self,
         (worst, pod): (Obstacle, &PodName),
         has_work: bool,
-        awaits_successors: bool,
+        awaits_replacements: bool,
         machine: Machine<'_>,
         now: Timestamp,
     ) -> Option<End> {
@@ -175,20 +176,20 @@ impl Drain {
             self.last_progress = now;
             return None;
         }
-        let (patience, why) = match worst {
+        let (timeout, why) = match worst {
             Obstacle::Gap => (SignedDuration::ZERO, "would leave a gap in service for too little"),
             Obstacle::Room => (TIMINGS.binding, "has no room on another node any more"),
             Obstacle::Surge => (TIMINGS.readiness, "got no Ready successor in time"),
             Obstacle::Readiness => {
                 (TIMINGS.readiness, "waited too long for its workload to be Ready")
             }
-            _ if awaits_successors || !is_only_blocked => {
+            _ if awaits_replacements || !is_only_blocked => {
                 (TIMINGS.readiness, "could not be evicted in time")
             }
             Obstacle::Protection => (SignedDuration::ZERO, "may not be evicted"),
             _ => (TIMINGS.stall, "could not be evicted in time"),
         };
-        if now < after(self.short_since.unwrap_or(self.last_progress), patience) {
+        if now < after(self.short_since.unwrap_or(self.last_progress), timeout) {
             return None;
         }
         // The drain of a deleted claim goes on asking, and ends at its deadline.

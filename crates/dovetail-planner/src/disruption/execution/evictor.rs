@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::drain::{Drain, End, Obstacle, Step};
-use super::migration::{Migration, Origin, Successor, Table};
+use super::migration::{Migration, Origin, ReplacementPod, Table};
 use super::spread_order::{Rank, SpreadOrder};
 use super::turns::Turns;
 use super::{Action, ExecutorSettings, MoveId};
@@ -19,7 +19,7 @@ use crate::disruption::destinations::Destinations;
 use crate::disruption::recheck::cancellation_reason;
 use crate::disruption::{Destination, Move, MoveBackoff};
 
-/// No more successors are awaited at once than kube-scheduler binds in a second.
+/// No more replacement pods are awaited at once than kube-scheduler binds in a second.
 const MOST_IN_TRANSIT: usize = 40;
 
 /// For each row of the table: its next step or what it waits for, unless it has been evicted.
@@ -190,11 +190,11 @@ impl Evictor {
             let row = &rows[at];
             !stays
                 && !row.pod.eviction.follows_node
-                && row.successor == Successor::NotDue
+                && row.replacement == ReplacementPod::NotDue
                 && !has_room(row)
         });
         let displaced: Vec<_> = displaced.collect();
-        // While successors are under way, it is not known whose room they will take.
+        // While replacement pods are under way, it is not known whose room they will take.
         let is_settled = !rows.iter().any(|row| row.is_in_transit(blockers.now));
         for at in displaced {
             let row = &mut rows[at];
@@ -211,9 +211,10 @@ impl Evictor {
             steps[at] =
                 steps[at].map(|step| Err(step.err().map_or(obstacle, |it| it.max(obstacle))));
         }
-        // Successors that have strayed can make the last one's planned node the only one they use.
+        // Replacement pods that have strayed can make the last one's planned node the only one they
+        // use.
         for (row, step) in rows.iter_mut().zip(&*steps) {
-            let is_next = row.successor == Successor::NotDue && matches!(step, Some(Ok(_)));
+            let is_next = row.replacement == ReplacementPod::NotDue && matches!(step, Some(Ok(_)));
             let shared = is_next.then(|| blockers.cluster.pods.only_host_of_siblings(&row.pod));
             if let Some(node) = shared.flatten().filter(|node| row.to.as_deref() == Some(node))
                 && let Some(apart) = destinations.find_apart(&row.pod, node)
@@ -270,8 +271,9 @@ impl Evictor {
     ) {
         let (cluster, now) = (blockers.cluster, blockers.now);
         let steered_to = |row: &Migration| {
-            let is_steered =
-                settings.steering && row.successor == Successor::NotDue && !row.was_refused();
+            let is_steered = settings.steering
+                && row.replacement == ReplacementPod::NotDue
+                && !row.was_refused();
             row.to.clone().filter(|_| is_steered)
         };
         let ready = (0..steps.len())
@@ -289,7 +291,7 @@ impl Evictor {
             };
             let mut own = pod.replica_of().and_then(|workload| availability.get_mut(workload));
             let Ok(step) = drain.step(row, pod, own.as_deref(), blockers) else { continue };
-            let is_new = row.successor == Successor::NotDue;
+            let is_new = row.replacement == ReplacementPod::NotDue;
             let budgets =
                 blockers.budgets_of(pod).iter().filter(|_| pod.ready && step == Step::Evict);
             let is_within_budget = budgets.into_iter().all(|budget| {
@@ -304,7 +306,7 @@ impl Evictor {
                 in_transit += 1;
                 own.iter_mut().for_each(|availability| availability.lose(pod));
             }
-            self.table.expect_successor(*at, cluster, now);
+            self.table.expect_replacement(*at, cluster, now);
             let (row, pod) = (&mut self.table.rows[*at], Arc::clone(pod));
             row.is_in_flight = true;
             actions.push(if step == Step::Release {
@@ -356,7 +358,7 @@ impl Evictor {
             if matches!(end, Some(End::Vacated)) {
                 // What is left goes with the node, and its workloads are short of it from now on.
                 for &at in &own {
-                    self.table.expect_successor(at, cluster, now);
+                    self.table.expect_replacement(at, cluster, now);
                     let row = &mut self.table.rows[at];
                     (row.origin, row.to, row.rank) = (Origin::Evicted, None, None);
                 }

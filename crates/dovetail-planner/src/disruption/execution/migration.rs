@@ -1,4 +1,4 @@
-//! The table of pods that moves take from their nodes, each with the state of its successor.
+//! The table of pods that moves take from their nodes, each with the state of its replacement pod.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,19 +20,19 @@ pub(super) struct Migration {
     /// As it was when it was first seen.
     pub pod: Arc<PodRecord>,
     pub from: String,
-    /// The node on which its successor has room.
+    /// The node on which its replacement pod has room.
     pub to: Option<String>,
     pub rank: Option<Rank>,
     pub origin: Origin,
-    /// Whether it is taken from its ReplicaSet, so that its successor starts first.
+    /// Whether it is taken from its ReplicaSet, so that its replacement pod starts first.
     pub is_released: bool,
-    pub successor: Successor,
+    pub replacement: ReplacementPod,
     /// Whether a request about it awaits its reply.
     pub is_in_flight: bool,
     pub retry: Option<Retry>,
-    /// When its successor was called for.
+    /// When its replacement pod was called for.
     since: Timestamp,
-    /// Until when its successor is expected at any moment.
+    /// Until when its replacement pod is expected at any moment.
     expected_until: Timestamp,
 }
 
@@ -45,7 +45,7 @@ pub(super) enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Successor {
+pub(super) enum ReplacementPod {
     NotDue,
     /// It has not been made yet.
     Awaited,
@@ -72,7 +72,7 @@ impl Migration {
             rank: None,
             origin: Origin::Running,
             is_released: false,
-            successor: Successor::NotDue,
+            replacement: ReplacementPod::NotDue,
             is_in_flight: false,
             retry: None,
             since: now,
@@ -86,19 +86,19 @@ impl Migration {
         (pod.uid == self.pod.uid && pod.node() == Some(&self.from)).then_some(pod)
     }
 
-    /// Whether its successor has been called for, and is not bound yet.
+    /// Whether its replacement pod has been called for, and is not bound yet.
     pub(super) fn is_unbound(&self) -> bool {
-        matches!(self.successor, Successor::Awaited | Successor::Pending(_))
+        matches!(self.replacement, ReplacementPod::Awaited | ReplacementPod::Pending(_))
     }
 
-    /// Whether the scheduler is about to choose a node for its successor.
+    /// Whether the scheduler is about to choose a node for its replacement pod.
     pub(super) fn is_in_transit(&self, now: Timestamp) -> bool {
         self.is_unbound() && now < self.expected_until
     }
 
-    /// Whether its successor still needs room on its destination.
+    /// Whether its replacement pod still needs room on its destination.
     pub(super) fn needs_room(&self) -> bool {
-        self.successor == Successor::NotDue || self.is_unbound()
+        self.replacement == ReplacementPod::NotDue || self.is_unbound()
     }
 
     /// Whether a webhook has refused its eviction, so that another try is not worth any taint.
@@ -112,32 +112,37 @@ impl Migration {
     }
 
     fn cancel_surge(&mut self, backoff: &mut MoveBackoff, now: Timestamp) {
-        (self.is_released, self.successor, self.retry) = (false, Successor::NotDue, None);
+        (self.is_released, self.replacement, self.retry) = (false, ReplacementPod::NotDue, None);
         self.pod.workload.iter().for_each(|workload| backoff.forbid_surge(workload.clone(), now));
     }
 
-    /// Follows the pod and its successor. Returns the node that the successor has just come to.
+    /// Follows the pod and its replacement pod. Returns the node that the replacement pod has just
+    /// come to.
     fn follow<'a>(&mut self, cluster: &'a Cluster, now: Timestamp) -> Option<&'a str> {
         let current = self.current(cluster);
-        if self.successor != Successor::NotDue && current.is_none_or(|pod| pod.is_terminating()) {
+        if self.replacement != ReplacementPod::NotDue
+            && current.is_none_or(|pod| pod.is_terminating())
+        {
             self.origin = Origin::Evicted;
         }
-        // A StatefulSet makes no successor until the old pod has shut down.
+        // A StatefulSet makes no replacement pod until the old pod has shut down.
         let is_shutting_down = current.is_some() && self.pod.owner == Owner::StatefulSet;
         if is_shutting_down && now < after(self.since, TIMINGS.turn) {
             self.expected_until = after(now, TIMINGS.creation);
         }
-        let (Successor::Pending(name) | Successor::Bound(name)) = self.successor.clone() else {
+        let (ReplacementPod::Pending(name) | ReplacementPod::Bound(name)) =
+            self.replacement.clone()
+        else {
             return None;
         };
-        let Some(successor) = cluster.pods.get(&name).filter(|pod| !pod.is_terminating()) else {
-            self.successor = Successor::Awaited;
+        let Some(replacement) = cluster.pods.get(&name).filter(|pod| !pod.is_terminating()) else {
+            self.replacement = ReplacementPod::Awaited;
             return None;
         };
-        let arrival = successor.node().filter(|_| self.is_unbound());
-        if successor.node().is_some() {
-            self.successor =
-                if successor.ready { Successor::Ready } else { Successor::Bound(name) };
+        let arrival = replacement.node().filter(|_| self.is_unbound());
+        if replacement.node().is_some() {
+            self.replacement =
+                if replacement.ready { ReplacementPod::Ready } else { ReplacementPod::Bound(name) };
         } else if now >= after(self.expected_until, TIMINGS.binding) {
             // The scheduler will not have the planned room, so the pod may get a new node.
             (self.to, self.rank) = (None, None);
@@ -156,12 +161,12 @@ impl Migration {
         let workload = self.pod.replica_of().filter(|_| safety.wait_for_ready && self.pod.ready);
         // Until the cache shows the eviction, only this table knows that the pod is going.
         !is_active
-            && match &self.successor {
-                Successor::NotDue | Successor::Ready => true,
-                Successor::Bound(_) => workload.is_none(),
+            && match &self.replacement {
+                ReplacementPod::NotDue | ReplacementPod::Ready => true,
+                ReplacementPod::Bound(_) => workload.is_none(),
                 _ if self.is_in_transit(now) => false,
-                Successor::Pending(_) => workload.is_none(),
-                Successor::Awaited => {
+                ReplacementPod::Pending(_) => workload.is_none(),
+                ReplacementPod::Awaited => {
                     workload.is_none_or(|workload| !lacks_pods(workload, cluster))
                 }
             }
@@ -178,9 +183,9 @@ fn lacks_pods(workload: &Workload, cluster: &Cluster) -> bool {
 pub(super) struct Table {
     /// In the order in which they should go.
     pub rows: Vec<Migration>,
-    /// For each workload that owes a successor: the pods that cannot be it, by name and UID.
+    /// For each workload that owes a replacement pod: the pods that cannot be it, by name and UID.
     known: FxHashMap<Workload, FxHashSet<(PodName, Box<str>)>>,
-    /// The nodes that have taken successors, each with whether any was planned there.
+    /// The nodes that have taken replacement pods, each with whether any was planned there.
     pub filled: BTreeMap<String, bool>,
     /// The moves in which something has happened since this was last emptied.
     pub progressed: Vec<MoveId>,
@@ -195,13 +200,14 @@ impl Table {
         backoff: &mut MoveBackoff,
         now: Timestamp,
     ) {
-        self.match_successors(cluster, now);
+        self.match_replacements(cluster, now);
         self.rows.retain_mut(|row| {
             if let Some(node) = row.follow(cluster, now) {
                 *self.filled.entry(node.to_owned()).or_default() |= row.to.as_deref() == Some(node);
             }
             let scale = row.pod.workload.as_ref().and_then(|it| cluster.scales.get(it));
-            let is_waiting = row.origin == Origin::Running && row.successor == Successor::Awaited;
+            let is_waiting =
+                row.origin == Origin::Running && row.replacement == ReplacementPod::Awaited;
             if is_waiting && !row.is_in_flight && scale.is_some_and(|scale| scale.is_over_quota) {
                 row.cancel_surge(backoff, now);
             }
@@ -212,20 +218,21 @@ impl Table {
             }
             !is_over
         });
-        let due = self.rows.iter().filter(|row| row.successor != Successor::NotDue);
+        let due = self.rows.iter().filter(|row| row.replacement != ReplacementPod::NotDue);
         let owing: FxHashSet<_> = due.filter_map(|row| row.pod.workload.as_ref()).collect();
         self.known.retain(|workload, _| owing.contains(workload));
     }
 
-    /// Takes each new pod of a workload for the successor of the likeliest row that awaits one.
-    fn match_successors(&mut self, cluster: &Cluster, now: Timestamp) {
+    /// Takes each new pod of a workload for the replacement pod of the likeliest row that awaits
+    /// one.
+    fn match_replacements(&mut self, cluster: &Cluster, now: Timestamp) {
         for (workload, known) in &mut self.known {
             for pod in cluster.pods.of_workload(workload) {
                 if !known.insert((pod.name.clone(), pod.uid.clone())) {
                     continue;
                 }
                 let awaiting = self.rows.iter_mut().filter(|row| {
-                    row.successor == Successor::Awaited && row.pod.workload == pod.workload
+                    row.replacement == ReplacementPod::Awaited && row.pod.workload == pod.workload
                 });
                 let unlike = |row: &&mut Migration| {
                     (
@@ -235,20 +242,20 @@ impl Table {
                     )
                 };
                 if let Some(row) = awaiting.min_by_key(unlike) {
-                    row.successor = Successor::Pending(pod.name.clone());
+                    row.replacement = ReplacementPod::Pending(pod.name.clone());
                     row.expected_until = after(now, TIMINGS.creation);
                 }
             }
         }
     }
 
-    /// Notes that a row's successor is being called for, unless it has been already.
-    pub(super) fn expect_successor(&mut self, row: usize, cluster: &Cluster, now: Timestamp) {
+    /// Notes that a row's replacement pod is being called for, unless it has been already.
+    pub(super) fn expect_replacement(&mut self, row: usize, cluster: &Cluster, now: Timestamp) {
         let row = &mut self.rows[row];
-        if row.successor != Successor::NotDue {
+        if row.replacement != ReplacementPod::NotDue {
             return;
         }
-        (row.successor, row.since, row.expected_until) = (Successor::Awaited, now, now);
+        (row.replacement, row.since, row.expected_until) = (ReplacementPod::Awaited, now, now);
         if let Some(workload) = &row.pod.workload {
             row.expected_until = after(now, TIMINGS.creation);
             let pods = cluster.pods.of_workload(workload);
@@ -291,7 +298,7 @@ impl Table {
         if reply != Reply::Unknown {
             row.origin = Origin::Running;
             if !row.is_released {
-                row.successor = Successor::NotDue;
+                row.replacement = ReplacementPod::NotDue;
             }
         }
     }
@@ -304,9 +311,10 @@ impl Table {
         now: Timestamp,
     ) -> Availability {
         let going = self.rows.iter().filter(|row| {
-            row.successor != Successor::NotDue && row.pod.workload.as_ref() == Some(workload)
+            row.replacement != ReplacementPod::NotDue && row.pod.workload.as_ref() == Some(workload)
         });
-        let awaited = going.clone().filter(|row| row.successor == Successor::Awaited).count();
+        let awaited =
+            going.clone().filter(|row| row.replacement == ReplacementPod::Awaited).count();
         let going: FxHashSet<_> =
             going.filter_map(|row| Some(&row.current(cluster)?.name)).collect();
         Availability::of(workload, cluster, |pod| going.contains(&pod.name), awaited, now)
@@ -316,7 +324,8 @@ impl Table {
         self.rows.iter().filter(|row| row.is_released).map(|row| &row.pod.name)
     }
 
-    /// A shape for each successor that is still to be bound, by its destination's lasting name.
+    /// A shape for each replacement pod that is still to be bound, by its destination's lasting
+    /// name.
     pub(super) fn reservations(&self, cluster: &Cluster) -> BTreeMap<String, Vec<Shape>> {
         let mut reservations = BTreeMap::<String, Vec<Shape>>::new();
         for row in self.rows.iter().filter(|row| row.needs_room()) {

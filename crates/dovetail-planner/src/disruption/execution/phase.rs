@@ -40,7 +40,7 @@ pub(super) enum Phase {
     },
     /// A request has failed, and the next poll calls the move off.
     Failed(MoveError),
-    /// It is called off, and its late replacements are being withdrawn.
+    /// It is cancelled, and its late replacements are being withdrawn.
     RollingBack {
         since: Timestamp,
     },

@@ -1,8 +1,9 @@
-//! An order of evictions in which a pod's spread admits its successor where it was planned.
+//! An order of evictions in which a pod's spread admits its replacement pod where it was planned.
 //!
-//! Scaling down leaves a spread skewed, and the scheduler then takes each successor to the emptiest
-//! domain, whatever node is preferred. So the pods that change domain go first, one at a time and
-//! in the plan's order, which fills the emptiest first. The rest then find the spread level.
+//! Scaling down leaves a spread skewed, and the scheduler then takes each replacement pod to the
+//! emptiest domain, whatever node is preferred. So the pods that change domain go first, one at a
+//! time and in the plan's order, which fills the emptiest first. The rest then find the spread
+//! level.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +36,7 @@ impl Rank {
 pub(super) struct SpreadOrder(BTreeMap<Shape, Rank>);
 
 impl SpreadOrder {
-    /// Given every pod whose successor is still to be bound.
+    /// Given every pod whose replacement pod is still to be bound.
     pub(super) fn among<'a>(migrations: impl Iterator<Item = &'a Migration>) -> Self {
         let mut due = BTreeMap::new();
         for (shape, rank) in migrations.filter_map(|one| Some((one.pod.shape, one.rank?))) {

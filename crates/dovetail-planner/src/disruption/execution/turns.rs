@@ -1,8 +1,9 @@
-//! Leading successors to their planned nodes, without closing any node that is in service.
+//! Leading replacement pods to their planned nodes, without closing any node that is in service.
 //!
-//! A successor is bound the moment it is made. So one destination has its turn at a time: only the
-//! pods planned for it are evicted, while the other nodes with room have a `PreferNoSchedule`
-//! taint. A pod that fits nowhere else is still bound to those, and nothing is preempted.
+//! A replacement pod is bound the moment it is made. So one destination has its turn at a time:
+//! only the pods planned for it are evicted, while the other nodes with room have a
+//! `PreferNoSchedule` taint. A pod that fits nowhere else is still bound to those, and nothing is
+//! preempted.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
