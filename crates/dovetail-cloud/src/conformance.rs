@@ -143,7 +143,7 @@ impl<P: Provider> Suite<'_, P> {
         let mut claim = self.claim("choosy");
         let catalog = succeeds(self.provider.catalog(self.class()).await, "there is a catalog")?;
         let open = succeeds(choices(&claim, catalog.instance_types()), "the template can launch")?;
-        // Not the very dearest, since somebody may be paying for this.
+        // Not the most expensive, since somebody may be paying for this.
         if let Some(unlikely) = open.iter().take(12).next_back() {
             for key in [labels::INSTANCE_TYPE, labels::ZONE, labels::CAPACITY_TYPE] {
                 require(&mut claim, key, unlikely.label(key).unwrap_or_default());

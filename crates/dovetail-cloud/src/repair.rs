@@ -10,7 +10,7 @@ pub struct RepairPolicy {
     pub condition: &'static str,
     /// The status that is unhealthy.
     pub status: &'static str,
-    /// How long it is put up with.
+    /// How long it is tolerated.
     pub toleration_duration: Duration,
 }
 

@@ -12,6 +12,7 @@ mod workloads;
 
 use std::collections::BTreeSet;
 
+use dovetail_api::FieldPath;
 use dovetail_planner::buffers::{Reference, Source};
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
@@ -25,13 +26,12 @@ use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use self::admission::Admission;
+pub use self::kinds::KindName;
+use self::store::{AnyStore, ObjectStore};
+pub use self::workloads::Replicas;
 use crate::diagnostic::{Diagnostics, Origin, Problem};
 use crate::parse::{Object, closest, group_of};
-use admission::Admission;
-use dovetail_api::FieldPath;
-pub use kinds::KindName;
-use store::{AnyStore, ObjectStore};
-pub use workloads::Replicas;
 
 /// The built-in kinds that a plan depends on.
 #[derive(Default)]

@@ -221,7 +221,14 @@ impl Diagnostics {
     }
 }
 
-/// Such as `1 node` or `2 nodes`.
+/// Such as `1 node` or `1,200 nodes`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })
+}
+
+fn thousands(number: usize) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use dovetail_api::FieldPath;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 use super::kinds::{Kind, KindName, Scope};
@@ -10,7 +11,6 @@ use super::{name_of, namespace_of, pod_validation, unknown_fields};
 use crate::diagnostic::{Diagnostics, Origin, Problem};
 use crate::limits;
 use crate::parse::{Object, decode};
-use dovetail_api::FieldPath;
 
 /// Kept in order of name, so that the order of the input cannot change a plan.
 pub struct ObjectStore<K> {

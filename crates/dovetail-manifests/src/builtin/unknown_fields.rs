@@ -5,9 +5,10 @@
 
 use std::collections::HashMap;
 
+use dovetail_api::FieldPath;
+
 use crate::diagnostic::{Problem, Severity};
 use crate::parse::{KnownFields, keys_of, unknown_field};
-use dovetail_api::FieldPath;
 
 /// Everything in and below these fields bears on a plan.
 const SCHEDULING_TREES: &[&str] = &[

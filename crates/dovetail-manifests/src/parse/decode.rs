@@ -6,13 +6,13 @@
 use std::cell::RefCell;
 use std::fmt;
 
+use dovetail_api::FieldPath;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::lazy_path::{LazyPath, keys_of};
 use super::tree::{Field, Node, Value};
 use super::{quantity, scalar};
 use crate::diagnostic::Problem;
-use dovetail_api::FieldPath;
 
 /// Bulky fields, by type, that only the cluster writes and no plan reads.
 const SKIPPED: [(&str, &str); 2] = [("ObjectMeta", "managedFields"), ("NodeStatus", "images")];

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use dovetail_api::FieldPath;
+
 use super::decode::conflict;
 use super::schema::closest;
 use super::tree::{Node, Value, quoted};
 use crate::diagnostic::{Origin, Problem};
 use crate::limits;
-use dovetail_api::FieldPath;
 
 /// A document, or an item of a list, that says what kind it is.
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
 //! What the author of an unknown field probably meant, going by the kind's JSON schema.
 
+use dovetail_api::FieldPath;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use super::{LazyPath, keys_of};
 use crate::diagnostic::Problem;
-use dovetail_api::FieldPath;
 
 /// More steps away than this, an equal name is a coincidence.
 const MAX_DISTANCE: usize = 5;
