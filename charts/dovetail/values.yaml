@@ -27,9 +27,9 @@ settings:
   # The rest are Dovetail's own.
   # Lead pods to their planned nodes. When false, the role cannot patch pods unless the next is true.
   steering: true
-  # Start a lone replica's successor before evicting it. Empty means the same as `steering`.
+  # Start a lone replica's replacement pod before evicting it. Empty means the same as `steering`.
   surgeLoneReplicas: ""
-  # Wait for successors to be Ready, and move at most a quarter of a workload at once.
+  # Wait for replacement pods to be Ready, and move at most a quarter of a workload at once.
   waitForReady: true
   # Never evict Jobs' pods, or others that would not come back, to save money.
   protectWork: true

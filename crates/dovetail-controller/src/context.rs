@@ -1,76 +1,81 @@
 //! What all of the controller's tasks share.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use dovetail_api::{NodeClaim, NodeClassRef};
-use dovetail_cloud::Provider;
-use dovetail_planner::disruption::{ExecutorSettings, MoveExecutor};
-use futures::channel::mpsc::UnboundedReceiver;
-use jiff::{SignedDuration, Timestamp};
+use dovetail_kube::events::Events;
+use dovetail_kube::{Api, ApiError, Draft};
+use dovetail_metrics::Registry;
+use dovetail_planner::{Planner, nodeclaim};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
-use kube::runtime::reflector::ObjectRef;
+use kube::ResourceExt;
 use tokio::sync::mpsc::Receiver;
 
-use crate::api::Api;
-use crate::clock;
-use crate::events::Events;
-use crate::launches::Ledger;
-use crate::settings::Settings;
-use crate::state::{State, Wakers};
+use crate::cache::{Cache, Wakers};
+use crate::cloud::Cloud;
+use crate::{Clock, Settings, launches};
 
-pub(crate) struct Context<P> {
+pub(crate) struct Context {
     pub api: Api,
-    pub provider: Arc<P>,
+    pub cloud: Cloud,
+    pub clock: Clock,
+    pub registry: Registry,
     pub settings: Settings,
     pub events: Events,
-    pub wakers: Arc<Wakers>,
-    pub ledger: tokio::sync::Mutex<Ledger>,
-    state: Mutex<State>,
+    pub wakers: Wakers,
+    pub launches: tokio::sync::Mutex<launches::Ledger>,
+    cache: Mutex<Cache>,
 }
 
-/// The receiving ends of a context's channels.
-pub(crate) struct Inboxes {
-    pub events: Receiver<Event>,
-    pub claims: UnboundedReceiver<ObjectRef<NodeClaim>>,
-}
-
-impl<P: Provider> Context<P> {
-    pub fn new(client: kube::Client, provider: Arc<P>, settings: Settings) -> (Self, Inboxes) {
-        let (events, event_inbox) = Events::channel();
-        let (wakers, claim_inbox) = Wakers::new();
-        let moves = MoveExecutor::new(ExecutorSettings {
-            class: provider.class_kind(),
-            safety: settings.safety,
-            steering: settings.steering,
-            replacement_timeout: settings
-                .replacement_timeout
-                .try_into()
-                .unwrap_or(SignedDuration::MAX),
-        });
-        let state = Mutex::new(State::new(wakers.clone(), moves));
-        let (api, ledger) = (Api::new(client), tokio::sync::Mutex::default());
-        let context = Self { api, provider, settings, events, wakers, ledger, state };
-        (context, Inboxes { events: event_inbox, claims: claim_inbox })
+impl Context {
+    /// Also returns the events that are to be published.
+    pub fn new(client: kube::Client, cloud: Cloud, settings: Settings) -> (Self, Receiver<Event>) {
+        let (clock, registry) = (settings.clock, settings.registry.clone());
+        let (events, inbox) = Events::channel(move || clock.now());
+        let planner =
+            Planner::new(settings.policy.clone(), cloud.class_kind(), cloud.label_rules());
+        let (api, cache) = (Api::new(client), Mutex::new(Cache::new(planner)));
+        let (wakers, launches) = Default::default();
+        (Self { api, cloud, clock, registry, settings, events, wakers, launches, cache }, inbox)
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+    pub fn cache(&self) -> MutexGuard<'_, Cache> {
+        lock(&self.cache)
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     /// Pools and claims of any other kind of class belong to some other controller.
     pub fn serves(&self, class: &NodeClassRef) -> bool {
-        self.provider.class_kind().matches(class)
+        self.cloud.class_kind().matches(class)
+    }
+
+    /// The claims that are this controller's, in order of name.
+    pub fn claims(&self) -> Vec<Arc<NodeClaim>> {
+        let mut claims = self.cache().claims.all();
+        claims.retain(|claim| self.serves(&claim.spec.node_class_ref));
+        claims
+    }
+
+    /// Deletes a claim. Its pods are planned again, and their events say `why`.
+    pub async fn delete_claim(&self, claim: &NodeClaim, why: &str) -> Result<(), ApiError> {
+        tracing::info!(claim = claim.name_any(), why, "deleting");
+        self.cache().note(claim, |notes| notes.deletion_reason = Some(why.to_owned()));
+        self.api.delete(claim).await
+    }
+
+    /// Lets a claim's drain wait for no pod.
+    pub async fn skip_drain(&self, claim: &NodeClaim) -> Result<(), ApiError> {
+        let mut claim = Draft::of(claim);
+        nodeclaim::set_termination_deadline(&mut claim, self.now());
+        claim.save(&self.api).await
     }
 }
 
 /// A panic while a lock is held ends the controller anyway, so poisoning adds nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The time left before `time`, or zero. Capped at a day, which timers can always hold.
-pub(crate) fn until(time: Timestamp) -> Duration {
-    let left = Duration::try_from(clock::now().duration_until(time)).unwrap_or_default();
-    left.min(Duration::from_hours(24))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use dovetail_cloud::Provider;
-use dovetail_planner::annotations::RELEASED_LABEL;
+use dovetail_kube::{Api, ApiError, Draft};
+use dovetail_planner::annotations::{RELEASED_LABEL, restore};
 use dovetail_planner::disruption::Marks;
 use dovetail_planner::{nodeclaim, steering};
 use futures::future::{join, join_all};
@@ -13,11 +13,9 @@ use kube::api::ListParams;
 use kube::{Client, ResourceExt};
 use tokio::time::{sleep, timeout};
 
-use crate::api::Api;
 use crate::context::Context;
-use crate::disruption::restore;
-use crate::draft::Draft;
-use crate::error::{Error, Failure, report};
+use crate::error::{Error, report};
+use crate::pods::patch_pod;
 
 /// Kubelets write to their nodes all the time, so a write can lose a race.
 const ROUNDS: usize = 10;
@@ -44,10 +42,10 @@ pub async fn hand_back(client: Client) -> Result<Vec<String>, Error> {
 }
 
 /// Does the same as the controller stops, so that no mark outlives it.
-pub(crate) async fn before_shutdown<P: Provider>(context: &Context<P>) {
+pub(crate) async fn before_shutdown(context: &Context) {
     // Another controller's moves use the same taint, and a deleted claim's node is about to drain.
     let may_return = |node: &Node| {
-        let claims = context.state().claims.of_machine(nodeclaim::provider_id(node));
+        let claims = context.cache().claims.of_machine(nodeclaim::provider_id(node));
         claims.iter().any(|it| {
             context.serves(&it.spec.node_class_ref) && it.metadata.deletion_timestamp.is_none()
         })
@@ -70,7 +68,7 @@ async fn lift_marks(
     api: &Api,
     may_return: impl Fn(&Node) -> bool,
     opened: &mut BTreeSet<String>,
-) -> Result<usize, Failure> {
+) -> Result<usize, ApiError> {
     let nodes = api.list::<Node>(&ListParams::default()).await?;
     let marked = nodes.into_iter().filter_map(|it| it.0.ok()).filter_map(|node| {
         let mut draft = Draft::of(&node);
@@ -88,13 +86,11 @@ async fn lift_marks(
     Ok(nodes.len() + pods?)
 }
 
-async fn restore_pods(api: &Api) -> Result<usize, Failure> {
+async fn restore_pods(api: &Api) -> Result<usize, ApiError> {
     let pods = api.list::<Pod>(&ListParams::default().labels(RELEASED_LABEL)).await?;
     let pods = pods.into_iter().filter_map(|it| it.0.ok());
     let pods: Vec<_> = pods.filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
-    join_all(pods.iter().map(|pod| restore(api, pod)))
-        .await
-        .into_iter()
-        .collect::<Result<(), _>>()?;
+    let writes = join_all(pods.iter().map(|pod| patch_pod(api, pod, restore))).await;
+    writes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
     Ok(pods.len())
 }

@@ -1,80 +1,60 @@
 #![doc = include_str!("../README.md")]
 
-mod api;
-mod buffers;
-mod claims;
+mod cache;
+mod catalogs;
 mod clock;
 mod cloud;
 mod context;
-mod decoding;
-mod disruption;
-mod draft;
-mod drift;
-mod election;
 mod error;
-mod events;
-mod expiry;
-mod fence;
-mod garbage;
+mod eviction;
 mod hand_back;
-mod interruption;
 mod launches;
-mod market;
+mod leader;
+mod loops;
 mod metrics;
 mod monitor;
 mod permissions;
-mod pools;
-mod prices;
-mod provisioning;
-mod repair;
-mod replicas;
-mod retry;
+mod pods;
+mod reconcilers;
 mod settings;
-mod shadow;
-#[cfg(test)]
-mod simulation;
-mod state;
-mod steering;
-mod tagging;
-mod throttle;
 mod transport;
-mod watch;
 
 use std::pin::pin;
 use std::sync::Arc;
 
 use dovetail_api::{CapacityBuffer, NodeOverlay, NodePool};
 use dovetail_cloud::Provider;
-use futures::StreamExt;
+use dovetail_kube::{Api, Kind, events};
+pub use dovetail_planner::config::Gate;
+pub use dovetail_planner::disruption::Safety;
+pub use dovetail_planner::provisioning::Caps;
+use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
+use tokio::sync::mpsc::Receiver;
 use tokio::task::JoinSet;
 
-use crate::api::{Api, Kind};
-use crate::cloud::Guarded;
-use crate::context::{Context, Inboxes};
-use crate::election::Elector;
+pub use crate::clock::Clock;
+use crate::cloud::Cloud;
+use crate::context::Context;
 pub use crate::error::Error;
-use crate::fence::Fence;
 pub use crate::hand_back::hand_back;
-pub use crate::launches::Caps;
+use crate::leader::{Elector, Fence};
 pub use crate::monitor::Monitor;
 pub use crate::permissions::permissions;
 pub use crate::settings::Settings;
-pub use dovetail_planner::config::Gate;
-pub use dovetail_planner::disruption::Safety;
 
 /// Launches nodes for pending pods, and looks after them until they are gone.
-pub struct Controller<P> {
-    context: Arc<Context<Guarded<P>>>,
-    inboxes: Inboxes,
+pub struct Controller {
+    context: Arc<Context>,
+    events: Receiver<Event>,
     elector: Option<Elector>,
 }
 
-impl<P: Provider> Controller<P> {
+impl Controller {
     /// A controller for the cluster at `config`, whose user needs [`permissions`].
     ///
     /// Call it inside a Tokio runtime.
-    pub fn new(
+    pub fn new<P: Provider>(
         mut config: kube::Config,
         provider: Arc<P>,
         settings: Settings,
@@ -85,22 +65,28 @@ impl<P: Provider> Controller<P> {
         Ok(Self::with_client(client, provider, settings))
     }
 
-    fn with_client(client: kube::Client, provider: Arc<P>, settings: Settings) -> Self {
-        let fence = Fence::default();
-        let mut elector = None;
+    /// As [`new`](Self::new), with a client of your own. It must not retry a 429.
+    pub fn with_client(
+        client: kube::Client,
+        provider: Arc<impl Provider>,
+        settings: Settings,
+    ) -> Self {
+        let (fence, mut elector) = (Fence::default(), None);
         match settings.election.clone() {
             _ if settings.shadow => {}
-            Some(election) => elector = Some(Elector::new(client.clone(), election, fence.clone())),
+            Some(lease) => {
+                elector = Some(Elector::new(client.clone(), lease, fence.clone(), &settings))
+            }
             None => fence.open(),
         }
         let client = transport::guard(client, fence.clone(), &settings);
-        let provider = Arc::new(Guarded::new(provider, fence, settings.shadow));
-        let (context, inboxes) = Context::new(client, provider, settings);
-        Self { context: Arc::new(context), inboxes, elector }
+        let cloud = Cloud::new(provider, fence, settings.registry.clone());
+        let (context, events) = Context::new(client, cloud, settings);
+        Self { context: Arc::new(context), events, elector }
     }
 
     /// A handle for probes and metrics.
-    pub fn monitor(&self) -> Monitor<P> {
+    pub fn monitor(&self) -> Monitor {
         Monitor(self.context.clone())
     }
 
@@ -109,17 +95,15 @@ impl<P: Provider> Controller<P> {
     ///
     /// Dropping the future stops all writes at once, and the next controller carries on from there.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { context, mut inboxes, mut elector } = self;
+        let Self { context, events, mut elector } = self;
         let mut shutdown = pin!(shutdown);
         let mut tasks = JoinSet::new();
         tokio::select! {
             biased;
             () = &mut shutdown => return Ok(()),
-            // A standby has no use for these, and a new leader looks at every claim.
-            _ = inboxes.claims.by_ref().count() => {}
             outcome = stand_by(&context, elector.as_mut(), &mut tasks) => outcome?,
         }
-        let leading = lead(&context, inboxes, tasks, shutdown);
+        let leading = lead(&context, events, tasks, shutdown);
         let Some(mut elector) = elector else { return leading.await };
         let outcome = tokio::select! {
             biased;
@@ -132,19 +116,19 @@ impl<P: Provider> Controller<P> {
 }
 
 /// Fills the caches, and returns when it is this controller's turn to act.
-async fn stand_by<P: Provider>(
-    context: &Arc<Context<P>>,
+async fn stand_by(
+    context: &Arc<Context>,
     elector: Option<&mut Elector>,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
     expect_crd::<NodePool>(&context.api).await?;
-    if context.settings.has(Gate::NodeOverlay) {
+    if context.settings.policy.has(Gate::NodeOverlay) {
         expect_crd::<NodeOverlay>(&context.api).await?;
     }
-    if context.settings.has(Gate::CapacityBuffer) {
+    if context.settings.policy.has(Gate::CapacityBuffer) {
         expect_crd::<CapacityBuffer>(&context.api).await?;
     }
-    watch::start_all(context, tasks).await;
+    cache::start_watches(context, tasks).await;
     tracing::info!("watching the cluster");
     if let Some(elector) = elector {
         tokio::select! {
@@ -154,11 +138,7 @@ async fn stand_by<P: Provider>(
         }
     }
     if context.settings.shadow {
-        let provider = context.provider.clone();
-        tasks.spawn(async move { provider.run().await });
-        tasks.spawn(buffers::run(context.clone()));
-        tasks.spawn(shadow::launches(context.clone()));
-        tasks.spawn(shadow::moves(context.clone()));
+        loops::start_shadow(context, tasks);
         return Err(first_to_end(tasks).await);
     }
     Ok(())
@@ -175,39 +155,16 @@ async fn expect_crd<K: Kind>(api: &Api) -> Result<(), Error> {
 }
 
 /// Starts every task that writes, and ends them all at shutdown.
-async fn lead<P: Provider>(
-    context: &Arc<Context<P>>,
-    inboxes: Inboxes,
+async fn lead(
+    context: &Arc<Context>,
+    events: Receiver<Event>,
     mut tasks: JoinSet<()>,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    context.state().leads = true;
-    let provider = context.provider.clone();
-    tasks.spawn(async move { provider.run().await });
-    tasks.spawn(events::publish(context.api.clone(), inboxes.events));
-    tasks.spawn(pools::run(context.clone()));
-    tasks.spawn(claims::run(context.clone(), inboxes.claims));
-    tasks.spawn(provisioning::run(context.clone()));
-    tasks.spawn(steering::run(context.clone()));
-    tasks.spawn(drift::run(context.clone()));
-    tasks.spawn(expiry::run(context.clone()));
-    tasks.spawn(disruption::run(context.clone()));
-    tasks.spawn(disruption::execute(context.clone()));
-    tasks.spawn(garbage::run(context.clone()));
-    tasks.spawn(interruption::run(context.clone()));
-    tasks.spawn(tagging::run(context.clone()));
-    if context.settings.has(Gate::CapacityBuffer) {
-        tasks.spawn(buffers::run(context.clone()));
-    }
-    if context.settings.has(Gate::NodeOverlay) {
-        tasks.spawn(market::report_overlays(context.clone()));
-    }
-    if context.settings.has(Gate::NodeRepair) {
-        tasks.spawn(repair::run(context.clone()));
-    }
-    if context.settings.has(Gate::StaticCapacity) {
-        tasks.spawn(replicas::run(context.clone()));
-    }
+    context.cache().is_leader = true;
+    tasks.spawn(events::publish(context.api.clone(), events));
+    reconcilers::start(context, &mut tasks);
+    loops::start(context, &mut tasks);
     let outcome = tokio::select! {
         biased;
         () = shutdown => Ok(()),

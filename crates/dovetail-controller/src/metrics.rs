@@ -5,6 +5,7 @@
 
 mod conditions;
 mod costs;
+mod disruption;
 mod nodes;
 mod pods;
 mod pools;
@@ -13,7 +14,6 @@ use std::sync::Arc;
 
 use dovetail_api::conditions::{INSTANCE_TERMINATING, REGISTERED};
 use dovetail_api::{Conditioned, NodeClaim, annotations, labels};
-use dovetail_cloud::Provider;
 use dovetail_metrics::{Counter, Histogram, Page, Summary};
 use dovetail_resources::Quantity;
 use k8s_openapi::api::core::v1::Node;
@@ -23,11 +23,10 @@ use tokio::time::Instant;
 pub(crate) use self::conditions::{CLAIM_CONDITIONS, POOL_CONDITIONS};
 pub(crate) use self::costs::{number, planned};
 pub(crate) use self::pods::pod_changed;
-use crate::clock::{self, seconds_since};
+use crate::cache::Cache;
+use crate::catalogs;
 use crate::context::Context;
 use crate::error::Failure;
-use crate::prices::Prices;
-use crate::state::State;
 
 static CLAIMS_CREATED: Counter<3> = Counter::new(
     "karpenter_nodeclaims_created_total",
@@ -91,6 +90,7 @@ static RECONCILE_TIME: Histogram<1> = Histogram::new(
 
 /// Counts and times one pass of a control loop.
 pub(crate) async fn pass<T>(
+    context: &Context,
     controller: &str,
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
@@ -101,78 +101,103 @@ pub(crate) async fn pass<T>(
         Err(error) if error.is_stale() => "requeue",
         Err(_) => "error",
     };
-    RECONCILES.inc([controller, result]);
-    RECONCILE_ERRORS.add([controller], (result == "error").into());
-    RECONCILE_TIME.observe([controller], began.elapsed().as_secs_f64());
+    context.registry.inc(&RECONCILES, [controller, result]);
+    context.registry.add(&RECONCILE_ERRORS, [controller], (result == "error").into());
+    context.registry.observe(&RECONCILE_TIME, [controller], began.elapsed().as_secs_f64());
     outcome
 }
 
-pub(crate) fn created(claim: &NodeClaim, reason: &str) {
+pub(crate) fn created(context: &Context, claim: &NodeClaim, reason: &str) {
     let relaxed = claim.annotations().get(annotations::MIN_VALUES_RELAXED);
-    CLAIMS_CREATED.inc([reason, pool(claim), relaxed.map_or("false", String::as_str)]);
+    context
+        .registry
+        .inc(&CLAIMS_CREATED, [reason, pool(claim), relaxed.map_or("false", String::as_str)]);
 }
 
 /// Counts a claim that the controller has deleted. `reason` is in snake case.
-pub(crate) fn disrupted(claim: &NodeClaim, reason: &str) {
-    CLAIMS_DISRUPTED.inc([reason, pool(claim), label(claim, labels::CAPACITY_TYPE)]);
+pub(crate) fn disrupted(context: &Context, claim: &NodeClaim, reason: &str) {
+    context
+        .registry
+        .inc(&CLAIMS_DISRUPTED, [reason, pool(claim), label(claim, labels::CAPACITY_TYPE)]);
 }
 
-pub(crate) fn claim_changed(old: &NodeClaim, new: &NodeClaim) {
-    CLAIM_CONDITIONS.count(old, new);
+pub(crate) fn claim_changed(context: &Context, old: &NodeClaim, new: &NodeClaim) {
+    CLAIM_CONDITIONS.count(&context.registry, old, new);
     if new.is_true(REGISTERED) && !old.is_true(REGISTERED) {
-        NODES_CREATED.inc([pool(new), label(new, labels::ZONE)]);
+        context.registry.inc(&NODES_CREATED, [pool(new), label(new, labels::ZONE)]);
     }
 }
 
-pub(crate) fn claim_gone(claim: &NodeClaim) {
+pub(crate) fn claim_gone(context: &Context, claim: &NodeClaim) {
     let (pool, zone) = (pool(claim), label(claim, labels::ZONE));
-    CLAIMS_TERMINATED.inc([pool, label(claim, labels::CAPACITY_TYPE), zone]);
+    context.registry.inc(&CLAIMS_TERMINATED, [pool, label(claim, labels::CAPACITY_TYPE), zone]);
     if let Some(deleted) = &claim.metadata.deletion_timestamp {
-        CLAIM_TERMINATION.observe([pool], seconds_since(deleted.0));
-        CLAIM_FINALIZATION.observe([pool], seconds_since(deleted.0));
+        context.registry.observe(
+            &CLAIM_TERMINATION,
+            [pool],
+            context.clock.seconds_since(deleted.0),
+        );
+        context.registry.observe(
+            &CLAIM_FINALIZATION,
+            [pool],
+            context.clock.seconds_since(deleted.0),
+        );
     }
     if let Some(ending) = claim.condition(INSTANCE_TERMINATING) {
-        INSTANCE_TERMINATION.observe([pool], seconds_since(ending.last_transition_time.0));
+        context.registry.observe(
+            &INSTANCE_TERMINATION,
+            [pool],
+            context.clock.seconds_since(ending.last_transition_time.0),
+        );
     }
 }
 
-pub(crate) fn node_gone(node: &Node) {
+pub(crate) fn node_gone(context: &Context, node: &Node) {
     let Some(pool) = node.labels().get(labels::NODE_POOL) else { return };
-    NODES_TERMINATED.inc([pool, label(node, labels::ZONE)]);
+    context.registry.inc(&NODES_TERMINATED, [pool, label(node, labels::ZONE)]);
     if let Some(deleted) = &node.metadata.deletion_timestamp {
-        NODE_TERMINATION.observe([pool], seconds_since(deleted.0));
-        NODE_FINALIZATION.observe([pool], seconds_since(deleted.0));
+        context.registry.summarize(
+            &NODE_TERMINATION,
+            [pool],
+            context.clock.seconds_since(deleted.0),
+        );
+        context.registry.observe(
+            &NODE_FINALIZATION,
+            [pool],
+            context.clock.seconds_since(deleted.0),
+        );
     }
 }
 
-pub(crate) async fn scrape<P: Provider>(context: Arc<Context<P>>) -> String {
-    if !context.state().leads {
-        return dovetail_metrics::render();
+pub(crate) async fn scrape(context: Arc<Context>) -> String {
+    let (clock, registry) = (context.clock, context.registry.clone());
+    if !context.cache().is_leader {
+        return registry.page().into();
     }
-    let prices = Prices::read(&context).await;
+    let prices = catalogs::prices(&context).await;
     let write = move || {
-        let mut page = Page::new();
-        let claims = context.state().claims.all();
-        costs::write(&mut page, &claims, &prices, context.settings.caps);
+        let mut page = context.registry.page();
+        let claims = context.cache().claims.all();
+        costs::write(&mut page, &claims, &prices, context.settings.policy.caps);
         // The lock is taken anew for each part, so that watches are held up only briefly.
-        write_sync(&mut page, &context.state());
-        pools::write(&mut page, &context.state());
-        context.state().findings.write(&mut page);
-        let nodes = nodes::survey(&context.state());
+        write_sync(&mut page, &context.cache());
+        pools::write(&mut page, &context.cache());
+        disruption::write(&mut page, &context.cache().findings, context.now());
+        let nodes = nodes::survey(&context.cache());
         nodes::write_totals(&mut page, &nodes);
         if context.settings.object_metrics {
-            let label_rules = context.provider.label_rules();
+            let label_rules = context.cloud.label_rules();
             nodes::write_each(&mut page, &nodes, label_rules.well_known());
-            pods::write_each(&mut page, &context.state());
-            conditions::write_each(&mut page, &context.state());
+            pods::write_each(&mut page, &context.cache());
+            conditions::write_each(&mut page, &context.cache(), clock);
         }
         String::from(page)
     };
-    clock::compute(write).await.unwrap_or_else(|_| dovetail_metrics::render())
+    clock.compute(write).await.unwrap_or_else(|_| registry.page().into())
 }
 
-fn write_sync(page: &mut Page, state: &State) {
-    let lag = state.sync.lag();
+fn write_sync(page: &mut Page, cache: &Cache) {
+    let lag = cache.sync.lag();
     page.gauge("karpenter_cluster_state_synced", "1 unless some kind is being listed anew.")
         .add([], u8::from(lag.is_none()).into());
     page.gauge("karpenter_cluster_state_unsynced_time_seconds", "For how long that has been so.")

@@ -1,29 +1,21 @@
 //! What an operator can tune.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use dovetail_planner::disruption::{Disruptor, Safety};
+use dovetail_metrics::Registry;
+use dovetail_planner::Policy;
 use dovetail_solver::{Decimal, Solver};
 use jiff::SignedDuration;
 
-use crate::Gate;
-use crate::launches::Caps;
+use crate::{Caps, Clock, Gate, Safety};
 
 /// The controller's settings. The defaults are Karpenter's, with steering and [`Safety`] on and no
 /// election.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub(crate) batch_idle: SignedDuration,
-    pub(crate) batch_max: SignedDuration,
-    pub(crate) steering: bool,
-    pub(crate) solver: Solver,
-    pub(crate) disruptor: Disruptor,
-    pub(crate) safety: Safety,
-    pub(crate) replacement_timeout: Duration,
-    gates: BTreeSet<Gate>,
-    pub(crate) node_fee: Decimal,
-    pub(crate) caps: Caps,
+    pub(crate) policy: Policy,
+    pub(crate) clock: Clock,
+    pub(crate) registry: Registry,
     pub(crate) election: Option<Election>,
     pub(crate) shadow: bool,
     pub(crate) object_metrics: bool,
@@ -42,16 +34,9 @@ pub(crate) struct Election {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            batch_idle: SignedDuration::from_secs(1),
-            batch_max: SignedDuration::from_secs(10),
-            steering: true,
-            solver: Solver::default(),
-            disruptor: Disruptor::default(),
-            safety: Safety::default(),
-            replacement_timeout: Duration::from_mins(10),
-            gates: BTreeSet::new(),
-            node_fee: Decimal::ZERO,
-            caps: Caps::default(),
+            policy: Policy::default(),
+            clock: Clock::default(),
+            registry: Registry::global().clone(),
             election: None,
             shadow: false,
             object_metrics: true,
@@ -64,61 +49,56 @@ impl Default for Settings {
 impl Settings {
     /// Pods are planned once none has arrived for `idle`, or the first has waited for `max`.
     pub fn with_batch_window(mut self, idle: Duration, max: Duration) -> Self {
-        let signed = |span| SignedDuration::try_from(span).unwrap_or(SignedDuration::MAX);
-        (self.batch_idle, self.batch_max) = (signed(idle), signed(max));
+        (self.policy.batch_idle, self.policy.batch_max) = (signed(idle), signed(max));
         self
     }
 
     /// Whether pods are led to the nodes planned for them. Without it, no pod is given a toleration
     /// and no node in service is tainted.
     pub fn with_steering(mut self, steering: bool) -> Self {
-        self.steering = steering;
+        self.policy.steering = steering;
         self
     }
 
     /// The fraction of its nodes' price that a move must save, 0.03 by default.
     pub fn with_min_saving(mut self, fraction: Decimal) -> Self {
-        self.disruptor = self.disruptor.with_min_saving(fraction);
+        self.policy.min_saving = Some(fraction);
         self
     }
 
     /// What moves protect beyond what Karpenter does, which by default is everything.
     pub fn with_safety(mut self, safety: Safety) -> Self {
-        self.safety = safety;
+        self.policy.safety = safety;
         self
     }
 
     /// Turns a feature on. Its user then needs that gate's [`permissions`](crate::permissions).
     pub fn with_gate(mut self, gate: Gate) -> Self {
-        self.gates.insert(gate);
+        self.policy.gates.insert(gate);
         self
-    }
-
-    pub(crate) fn has(&self, gate: Gate) -> bool {
-        self.gates.contains(&gate)
     }
 
     /// What each node costs an hour beyond its machine, such as for licences and its root volume.
     pub fn with_node_fee(mut self, fee: Decimal) -> Self {
-        self.node_fee = fee;
+        self.policy.node_fee = fee;
         self
     }
 
-    /// How long a move waits for its replacements before it is called off, ten minutes by default.
+    /// How long a move waits for its replacements before it is cancelled, ten minutes by default.
     pub fn with_replacement_timeout(mut self, timeout: Duration) -> Self {
-        self.replacement_timeout = timeout;
+        self.policy.replacement_timeout = signed(timeout);
         self
     }
 
     /// The solver, with its effort and policies.
     pub fn with_solver(mut self, solver: Solver) -> Self {
-        self.solver = solver;
+        self.policy.solver = solver;
         self
     }
 
     /// Bounds on all pools together.
     pub fn with_caps(mut self, caps: Caps) -> Self {
-        self.caps = caps;
+        self.policy.caps = caps;
         self
     }
 
@@ -151,4 +131,20 @@ impl Settings {
         (self.requests_per_second, self.request_burst) = (per_second, burst);
         self
     }
+
+    /// Where the time comes from.
+    pub fn with_clock(mut self, clock: Clock) -> Self {
+        self.clock = clock;
+        self
+    }
+
+    /// Where metrics are recorded, by default in the process's registry.
+    pub fn with_registry(mut self, registry: Registry) -> Self {
+        self.registry = registry;
+        self
+    }
+}
+
+fn signed(span: Duration) -> SignedDuration {
+    span.try_into().unwrap_or(SignedDuration::MAX)
 }

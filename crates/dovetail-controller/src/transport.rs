@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use tower::{BoxError, service_fn};
 
 use crate::context::lock;
-use crate::fence::Fence;
+use crate::leader::Fence;
 use crate::settings::Settings;
 
 static REQUESTS: Counter<2> =
@@ -24,20 +24,24 @@ static DURATION: Histogram<1> = Histogram::new(
 
 pub(crate) fn guard(client: Client, fence: Fence, settings: &Settings) -> Client {
     let namespace = client.default_namespace().to_owned();
-    let throttle = Arc::new(Throttle::new(settings.requests_per_second, settings.request_burst));
+    let limiter = Arc::new(RateLimiter::new(settings.requests_per_second, settings.request_burst));
+    let registry = settings.registry.clone();
     let send = move |request: Request<Body>| {
-        let (client, fence, throttle) = (client.clone(), fence.clone(), throttle.clone());
+        let (client, fence, limiter) = (client.clone(), fence.clone(), limiter.clone());
+        let registry = registry.clone();
         async move {
-            throttle.wait().await;
+            limiter.wait().await;
             let (method, began) = (request.method().clone(), Instant::now());
             let response = match method {
                 Method::GET => client.send(request).await,
                 _ => fence.around(client.send(request)).await?,
             };
             let status = response.as_ref().ok().map(|response| response.status());
-            REQUESTS
-                .inc([status.as_ref().map_or("<error>", |code| code.as_str()), method.as_str()]);
-            DURATION.observe([method.as_str()], began.elapsed().as_secs_f64());
+            registry.inc(
+                &REQUESTS,
+                [status.as_ref().map_or("<error>", |code| code.as_str()), method.as_str()],
+            );
+            registry.observe(&DURATION, [method.as_str()], began.elapsed().as_secs_f64());
             response.map_err(BoxError::from)
         }
     };
@@ -45,13 +49,13 @@ pub(crate) fn guard(client: Client, fence: Fence, settings: &Settings) -> Client
 }
 
 /// A token bucket, kept as the time at which it will be full again.
-struct Throttle {
+struct RateLimiter {
     interval: Duration,
     burst: Duration,
     full_at: Mutex<Instant>,
 }
 
-impl Throttle {
+impl RateLimiter {
     fn new(per_second: u32, burst: u32) -> Self {
         let interval = Duration::from_secs(1) / per_second.max(1);
         Self { interval, burst: interval * burst.max(1), full_at: Mutex::new(Instant::now()) }
@@ -76,10 +80,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_is_free_and_the_rest_keep_the_rate() {
-        let (throttle, began) = (Throttle::new(10, 5), Instant::now());
+        let (limiter, began) = (RateLimiter::new(10, 5), Instant::now());
         let mut times = Vec::new();
         for _ in 0..7 {
-            throttle.wait().await;
+            limiter.wait().await;
             times.push(began.elapsed().as_millis());
         }
         assert_eq!(times, [0, 0, 0, 0, 0, 100, 200]);

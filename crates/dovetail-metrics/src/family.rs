@@ -1,9 +1,8 @@
-//! Metrics that keep their own series.
+//! Counters, gauges and histograms.
 
-use std::sync::OnceLock;
-
-use prometheus::core::Collector;
 use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts};
+
+use crate::Registry;
 
 /// From a quick API call to a slow drain.
 const SECONDS: &[f64] = &[
@@ -11,40 +10,27 @@ const SECONDS: &[f64] = &[
     600.0, 1800.0, 3600.0, 21600.0,
 ];
 
-/// A declaration, and the series that it has once it is used.
 #[derive(Debug)]
-struct Family<V, const N: usize> {
+struct Family<const N: usize> {
     name: &'static str,
     help: &'static str,
     labels: [&'static str; N],
-    series: OnceLock<Option<V>>,
 }
 
-impl<V: Collector + Clone + 'static, const N: usize> Family<V, N> {
-    const fn new(name: &'static str, help: &'static str, labels: [&'static str; N]) -> Self {
-        Self { name, help, labels, series: OnceLock::new() }
-    }
-
-    /// A malformed or repeated declaration fails tests, and in a release only goes unpublished.
-    fn series(&self, make: impl FnOnce(Opts, &[&str]) -> prometheus::Result<V>) -> Option<&V> {
-        let register = || {
-            let registered = make(Opts::new(self.name, self.help), &self.labels)
-                .and_then(|series| prometheus::register(Box::new(series.clone())).map(|()| series));
-            debug_assert!(registered.is_ok(), "{}: {:?}", self.name, registered.as_ref().err());
-            registered.ok()
-        };
-        self.series.get_or_init(register).as_ref()
+impl<const N: usize> Family<N> {
+    fn options(&self) -> Opts {
+        Opts::new(self.name, self.help)
     }
 }
 
 /// A count that only rises, with `N` labels.
 #[derive(Debug)]
-pub struct Counter<const N: usize>(Family<IntCounterVec, N>);
+pub struct Counter<const N: usize>(Family<N>);
 
 impl<const N: usize> Counter<N> {
     /// Declares a counter. By convention its name ends in `_total`.
     pub const fn new(name: &'static str, help: &'static str, labels: [&'static str; N]) -> Self {
-        Self(Family::new(name, help, labels))
+        Self(Family { name, help, labels })
     }
 
     /// Adds one to the series with these label values.
@@ -54,34 +40,30 @@ impl<const N: usize> Counter<N> {
 
     /// Adds to a series. Adding zero makes it appear, so that its first rise shows in a rate.
     pub fn add(&self, labels: [&str; N], count: u64) {
-        if let Some(series) = self.0.series(IntCounterVec::new) {
-            series.with_label_values(&labels).inc_by(count);
-        }
+        Registry::global().add(self, labels, count);
     }
 }
 
 /// A value that rises and falls, with `N` labels.
 #[derive(Debug)]
-pub struct Gauge<const N: usize>(Family<GaugeVec, N>);
+pub struct Gauge<const N: usize>(Family<N>);
 
 impl<const N: usize> Gauge<N> {
     /// Declares a gauge.
     pub const fn new(name: &'static str, help: &'static str, labels: [&'static str; N]) -> Self {
-        Self(Family::new(name, help, labels))
+        Self(Family { name, help, labels })
     }
 
     /// Sets the series with these label values.
     pub fn set(&self, labels: [&str; N], value: f64) {
-        if let Some(series) = self.0.series(GaugeVec::new) {
-            series.with_label_values(&labels).set(value);
-        }
+        Registry::global().set(self, labels, value);
     }
 }
 
 /// Observations counted in buckets, with `N` labels.
 #[derive(Debug)]
 pub struct Histogram<const N: usize> {
-    family: Family<HistogramVec, N>,
+    family: Family<N>,
     buckets: &'static [f64],
 }
 
@@ -98,15 +80,45 @@ impl<const N: usize> Histogram<N> {
         labels: [&'static str; N],
         buckets: &'static [f64],
     ) -> Self {
-        Self { family: Family::new(name, help, labels), buckets }
+        Self { family: Family { name, help, labels }, buckets }
     }
 
     /// Counts one observation in the series with these label values.
     pub fn observe(&self, labels: [&str; N], value: f64) {
-        let make = |options, labels: &[&str]| {
-            HistogramVec::new(HistogramOpts::from(options).buckets(self.buckets.into()), labels)
-        };
-        if let Some(series) = self.family.series(make) {
+        Registry::global().observe(self, labels, value);
+    }
+}
+
+impl Registry {
+    /// As [`Counter::inc`], in this registry.
+    pub fn inc<const N: usize>(&self, counter: &Counter<N>, labels: [&str; N]) {
+        self.add(counter, labels, 1);
+    }
+
+    /// As [`Counter::add`], in this registry.
+    pub fn add<const N: usize>(&self, counter: &Counter<N>, labels: [&str; N], count: u64) {
+        let Counter(family) = counter;
+        let make = || IntCounterVec::new(family.options(), &family.labels);
+        if let Some(series) = self.collector(family.name, make) {
+            series.with_label_values(&labels).inc_by(count);
+        }
+    }
+
+    /// As [`Gauge::set`], in this registry.
+    pub fn set<const N: usize>(&self, gauge: &Gauge<N>, labels: [&str; N], value: f64) {
+        let Gauge(family) = gauge;
+        let make = || GaugeVec::new(family.options(), &family.labels);
+        if let Some(series) = self.collector(family.name, make) {
+            series.with_label_values(&labels).set(value);
+        }
+    }
+
+    /// As [`Histogram::observe`], in this registry.
+    pub fn observe<const N: usize>(&self, histogram: &Histogram<N>, labels: [&str; N], value: f64) {
+        let Histogram { family, buckets } = histogram;
+        let options = || HistogramOpts::from(family.options()).buckets(buckets.to_vec());
+        let make = || HistogramVec::new(options(), &family.labels);
+        if let Some(series) = self.collector(family.name, make) {
             series.with_label_values(&labels).observe(value);
         }
     }

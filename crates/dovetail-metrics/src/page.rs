@@ -2,27 +2,14 @@
 
 use std::fmt::Write;
 
-use prometheus::TextEncoder;
-
-use crate::summary;
-
-/// The reply to one scrape: every declared metric, and then gauges that are worked out on the spot.
+/// The reply to one scrape: a [registry's](crate::Registry::page) metrics, and then gauges that are worked out on the spot.
 ///
 /// Series for each pod or node belong here. They take no memory between scrapes, and cannot outlive
 /// their object.
 #[derive(Debug)]
-pub struct Page(String);
+pub struct Page(pub(crate) String);
 
 impl Page {
-    /// A page that holds every metric that has been used.
-    pub fn new() -> Self {
-        // Encoding fails only for a family with no series, and gathering drops those.
-        let text = TextEncoder::new().encode_to_string(&prometheus::gather());
-        let mut page = Self(text.unwrap_or_default());
-        summary::write_all(&mut page);
-        page
-    }
-
     /// Begins a gauge. Each name may be begun once.
     pub fn gauge<'a>(&'a mut self, name: &'a str, help: &str) -> Samples<'a> {
         self.family(name, "gauge", help)
@@ -31,12 +18,6 @@ impl Page {
     pub(crate) fn family<'a>(&'a mut self, name: &'a str, kind: &str, help: &str) -> Samples<'a> {
         let _ = writeln!(self.0, "# HELP {name} {help}\n# TYPE {name} {kind}");
         Samples { text: &mut self.0, name }
-    }
-}
-
-impl Default for Page {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

@@ -1,10 +1,9 @@
 //! Summaries, which the `prometheus` crate lacks and dashboards made for Karpenter read.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::Page;
+use crate::{Page, Registry};
 
 const QUANTILES: [(&str, f64); 5] =
     [("0", 0.0), ("0.5", 0.5), ("0.9", 0.9), ("0.99", 0.99), ("1", 1.0)];
@@ -13,9 +12,7 @@ const MOST_KEPT: usize = 4096;
 
 type Labels = Vec<(&'static str, String)>;
 /// By name and help text.
-type Families = BTreeMap<(&'static str, &'static str), BTreeMap<Labels, Series>>;
-
-static FAMILIES: Mutex<Families> = Mutex::new(BTreeMap::new());
+pub(crate) type Families = BTreeMap<(&'static str, &'static str), BTreeMap<Labels, Series>>;
 
 /// Quantiles of the last ten minutes' observations, up to 4,096 of them, with `N` labels.
 #[derive(Debug)]
@@ -26,7 +23,7 @@ pub struct Summary<const N: usize> {
 }
 
 #[derive(Default)]
-struct Series {
+pub(crate) struct Series {
     recent: VecDeque<(Instant, f64)>,
     sum: f64,
     count: f64,
@@ -37,12 +34,15 @@ impl<const N: usize> Summary<N> {
     pub const fn new(name: &'static str, help: &'static str, labels: [&'static str; N]) -> Self {
         Self { name, help, labels }
     }
+}
 
-    /// Records one observation in the series with these label values.
-    pub fn observe(&self, labels: [&str; N], value: f64) {
-        let labels = self.labels.into_iter().zip(labels.map(str::to_owned)).collect();
-        let mut families = families();
-        let series = families.entry((self.name, self.help)).or_default().entry(labels).or_default();
+impl Registry {
+    /// Records one observation in the summary's series with these label values.
+    pub fn summarize<const N: usize>(&self, summary: &Summary<N>, labels: [&str; N], value: f64) {
+        let labels = summary.labels.into_iter().zip(labels.map(str::to_owned)).collect();
+        let mut families = self.summaries();
+        let series =
+            families.entry((summary.name, summary.help)).or_default().entry(labels).or_default();
         if series.recent.len() == MOST_KEPT {
             series.recent.pop_front();
         }
@@ -52,8 +52,8 @@ impl<const N: usize> Summary<N> {
     }
 }
 
-pub(crate) fn write_all(page: &mut Page) {
-    for ((name, help), family) in families().iter_mut() {
+pub(crate) fn write_all(families: &mut Families, page: &mut Page) {
+    for ((name, help), family) in families {
         let mut samples = page.family(name, "summary", help);
         for (labels, series) in family {
             let labels = || labels.iter().map(|(name, value)| (*name, value.as_str()));
@@ -71,10 +71,6 @@ pub(crate) fn write_all(page: &mut Page) {
     }
 }
 
-fn families() -> MutexGuard<'static, Families> {
-    FAMILIES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,10 +78,11 @@ mod tests {
     #[test]
     fn quantiles_are_by_nearest_rank() {
         static WAITS: Summary<0> = Summary::new("waits", "Waits.", []);
-        (1..=10).rev().for_each(|value| WAITS.observe([], value.into()));
+        let registry = Registry::new();
+        (1..=10).rev().for_each(|value| registry.summarize(&WAITS, [], value.into()));
         let expected = "waits{quantile=\"0\"} 1\nwaits{quantile=\"0.5\"} 5\n\
                         waits{quantile=\"0.9\"} 9\nwaits{quantile=\"0.99\"} 10\n\
                         waits{quantile=\"1\"} 10\nwaits_sum 55\nwaits_count 10\n";
-        assert!(crate::render().contains(expected));
+        assert!(String::from(registry.page()).contains(expected));
     }
 }

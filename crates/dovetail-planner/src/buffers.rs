@@ -3,6 +3,8 @@
 //! Find a buffer's [`Reference`], read that object, and [`resolve`] the two into a [`BufferPods`]
 //! for [`Cluster::set_buffers`]. [`Provisioner::refill`] then buys the room, and moves keep it.
 
+mod purchases;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -14,6 +16,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec};
 
+pub use self::purchases::Purchases;
 use crate::cluster::{BufferPods, Cluster, PodName, amounts};
 use crate::provisioning::{Decision, Provisioner};
 

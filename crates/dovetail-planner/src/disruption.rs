@@ -26,9 +26,11 @@ mod destinations;
 mod eligibility;
 mod emptiness;
 mod execution;
+mod findings;
 mod impact;
 mod marks;
 mod moves;
+mod pace;
 mod recheck;
 mod rollback;
 mod safety;
@@ -52,9 +54,11 @@ pub use self::cooldown::mark_filled;
 pub use self::execution::{
     Action, ExecutorSettings, MoveError, MoveExecutor, MoveId, Outcome, Poll, Reply,
 };
+pub use self::findings::{Findings, StayUpdates};
 pub use self::impact::Impact;
 pub use self::marks::{Correction, Marks};
 pub use self::moves::{Cause, Destination, Move, Replacement, Retired, Transfer};
+pub use self::pace::Pace;
 pub use self::rollback::Rollback;
 pub use self::safety::Safety;
 pub use self::steady_prices::SteadyPrices;

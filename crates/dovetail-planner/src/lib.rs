@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod annotations;
+mod backoff;
 pub mod buffers;
 pub mod cluster;
 pub mod config;
@@ -10,6 +11,10 @@ mod fit;
 mod fixtures;
 pub mod nodeclaim;
 pub mod nodepool;
+mod planner;
 pub mod pricing;
 pub mod provisioning;
 pub mod steering;
+
+pub use backoff::Backoff;
+pub use planner::{Planner, Policy};

@@ -3,27 +3,35 @@
 //! Nothing here reads a clock or calls a server. A function either edits the caller's copy of an
 //! object or returns a verdict, and the controller writes down the result.
 
+mod attachments;
 mod consolidatable;
 mod drain;
 mod drift;
 mod expiry;
 mod garbage;
 mod launch;
+mod lifecycle;
 mod registration;
 mod repair;
 mod termination;
 
+pub use attachments::Attachments;
 pub(crate) use consolidatable::consolidatable_at;
 pub use consolidatable::mark_consolidatable;
-pub use drain::{Drain, awaits_volume};
-pub use drift::{can_drift, pool_drift, record_drift};
-pub use expiry::must_expire;
+pub use drain::Drain;
+pub use drift::{CloudVerdict, can_drift, is_hashed, pool_drift, record_drift};
+pub use expiry::expiry;
 pub use garbage::{is_orphan, may_be_collected};
 pub use launch::{Liveness, liveness, record_launch};
+pub use lifecycle::LifecycleAction;
+pub(crate) use lifecycle::{Surroundings, advance};
 pub use registration::{check_consistency, initialize, register};
 pub use repair::{UnhealthyCondition, may_repair};
 pub(crate) use termination::set_disrupted;
-pub use termination::{begin_drain, is_disrupted, set_termination_deadline, termination_deadline};
+pub use termination::{
+    DrainStatus, begin_drain, is_disrupted, record_drain, set_termination_deadline,
+    termination_deadline,
+};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 

@@ -1,6 +1,8 @@
 //! What each pool can buy, and what a node or a claim costs.
 
+mod cache;
 mod catalogs;
+mod claims;
 mod overlay;
 mod price;
 
@@ -9,7 +11,9 @@ use std::sync::Arc;
 
 use dovetail_solver::InstanceType;
 
+pub(crate) use self::cache::CatalogCache;
 pub use self::catalogs::PoolCatalogs;
+pub use self::claims::ClaimPrices;
 pub(crate) use self::price::PriceList;
 pub use self::price::{claim_price, claim_price_ceiling};
 

@@ -2,6 +2,7 @@
 
 mod backoff;
 mod batch;
+mod caps;
 mod claim;
 mod decision;
 mod demand;
@@ -9,6 +10,7 @@ mod fleet;
 mod launch_requirements;
 mod nominations;
 mod offers;
+mod overlooked;
 mod pools;
 mod refusal;
 mod resolver;
@@ -25,11 +27,13 @@ use jiff::Timestamp;
 
 pub use self::backoff::LaunchBackoff;
 pub use self::batch::Batch;
+pub use self::caps::{Cap, Caps, Headroom, LaunchRate};
 use self::decision::SolvedProblem;
 pub use self::decision::{Assignment, Decision, ExistingNode, Launch, Unplanned};
 use self::demand::Demand;
 pub(crate) use self::fleet::{FleetNode, FleetProblem};
 use self::offers::CorrectedCatalogs;
+pub use self::overlooked::Overlooked;
 pub use self::refusal::{Refusal, SkippedPool};
 use self::resolver::Resolver;
 use self::room::ExistingNodes;

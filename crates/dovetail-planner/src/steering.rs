@@ -11,6 +11,7 @@
 //! The scheduler does all the binding. Every state is written on the Node, so [`steer`] needs no
 //! memory, and carries on after a restart.
 
+mod permissions;
 mod queue;
 mod state;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use dovetail_api::{Conditioned, NodeClaim};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
+pub use self::permissions::PatchPermissions;
 use self::queue::{Intake, Queue};
 use self::state::SteeringState;
 pub use self::state::{cordon, is_closed, is_overdue, open, toleration_patch};
@@ -117,7 +119,7 @@ impl<'a> NominatedClaim<'a> {
         self.room(cluster).is_some_and(|room| room.awaits_daemons())
     }
 
-    fn bound<'c>(
+    pub(crate) fn bound<'c>(
         &self,
         cluster: &'c Cluster,
     ) -> impl Iterator<Item = &'c Arc<PodRecord>> + use<'c> {

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 /// Lowest first.
 const LAYERS: &[&[&str]] = &[
     &["annotations", "config"],
-    &["cluster"],
+    &["backoff", "cluster"],
     &["fit", "nodeclaim", "pricing"],
     &["provisioning", "steering"],
     &["buffers", "nodepool"],
     &["disruption"],
+    &["planner"],
 ];
 
 fn layer(module: &str) -> usize {

@@ -1,17 +1,15 @@
 //! Kubernetes events about classes and their pools.
 
 use dovetail_api::Conditioned;
+use dovetail_kube::events::event;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::PostParams;
 use kube::{Api, Resource};
 
 use super::Shared;
 use crate::Ec2NodeClass;
 
-/// Dashboards and alerts select events by this source.
-const SOURCE: &str = "karpenter";
 pub(super) const NORMAL: &str = "Normal";
 pub(super) const WARNING: &str = "Warning";
 
@@ -40,23 +38,7 @@ impl Shared {
         if self.settings.read_only {
             return;
         }
-        let now = Some(Time(Timestamp::now()));
-        let event = Event {
-            metadata: ObjectMeta {
-                generate_name: about.name.as_ref().map(|name| format!("{name}-")),
-                ..ObjectMeta::default()
-            },
-            involved_object: about,
-            type_: Some(type_.into()),
-            reason: Some(reason.into()),
-            message: Some(message.into()),
-            source: Some(EventSource { component: Some(SOURCE.into()), host: None }),
-            reporting_component: Some(SOURCE.into()),
-            first_timestamp: now.clone(),
-            last_timestamp: now,
-            count: Some(1),
-            ..Event::default()
-        };
+        let event = event(type_, about, reason, message.into(), Timestamp::now());
         let events = Api::namespaced(self.kube.clone(), "default");
         if let Err(error) = events.create(&PostParams::default(), &event).await {
             tracing::warn!(%error, reason, "could not record an event");

@@ -1,6 +1,5 @@
 //! `dovetail controller`: runs the autoscaler against a cluster.
 
-mod any_provider;
 #[cfg(feature = "aws")]
 pub(super) mod aws;
 mod endpoints;
@@ -14,11 +13,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::ValueEnum;
+use dovetail_cloud::Provider;
 use dovetail_controller::{Controller, Gate, Settings};
 use dovetail_sim::SimProvider;
-use futures::future::{FutureExt, LocalBoxFuture};
 
-use self::any_provider::AnyProvider;
 use self::price_list::PriceList;
 use crate::connection::Connection;
 use crate::features::{Features, Switch};
@@ -117,8 +115,7 @@ async fn run_on_aws(args: &Args) -> anyhow::Result<()> {
     let mut settings = args.aws.settings(&args.connection, &args.features)?;
     settings.read_only = args.tuning.shadow;
     let config = args.connection.config().await?;
-    let connect = async { Ok(AnyProvider::Ec2(aws::connect(&config, settings).await?)) };
-    serve(args, &config, connect.boxed_local()).await
+    serve(args, &config, aws::connect(&config, settings)).await
 }
 
 #[cfg(not(feature = "aws"))]
@@ -132,8 +129,7 @@ async fn run_simulated(args: &Args) -> anyhow::Result<()> {
     let catalog = crate::catalog::load(args.catalog.as_deref())?;
     let config = args.connection.config().await?;
     if args.tuning.shadow {
-        let connect = async { Ok(AnyProvider::PriceList(PriceList(catalog))) };
-        return serve(args, &config, connect.boxed_local()).await;
+        return serve(args, &config, async { Ok(PriceList(catalog)) }).await;
     }
     let kubelets = match &args.sim_kubeconfig {
         Some(path) => Connection { kubeconfig: Some(path.clone()), context: None }.config().await?,
@@ -142,14 +138,13 @@ async fn run_simulated(args: &Args) -> anyhow::Result<()> {
     let builder = SimProvider::builder(catalog)
         .with_kubelets(args.sim_kubelets)
         .with_label_rules(dovetail_aws::label_rules());
-    let connect = async { Ok(AnyProvider::Sim(builder.start(kubelets.try_into()?).await?)) };
-    serve(args, &config, connect.boxed_local()).await
+    serve(args, &config, async { Ok(builder.start(kubelets.try_into()?).await?) }).await
 }
 
-async fn serve(
+async fn serve<P: Provider>(
     args: &Args,
     config: &kube::Config,
-    connect: LocalBoxFuture<'_, anyhow::Result<AnyProvider>>,
+    connect: impl Future<Output = anyhow::Result<P>>,
 ) -> anyhow::Result<()> {
     let mut shutdown = pin!(shutdown_signal().context("cannot listen for signals")?);
     let subject = args.endpoints.serve().await?;

@@ -1,14 +1,14 @@
 //! The conditions of claims, pools and nodes.
 
 use dovetail_api::Conditioned;
-use dovetail_metrics::{Counter, Histogram, Page};
+use dovetail_metrics::{Counter, Histogram, Page, Registry};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
 use super::pool;
-use crate::clock::seconds_since;
-use crate::state::State;
+use crate::Clock;
+use crate::cache::Cache;
 
 const COUNT_HELP: &str = "Changes of a condition, by its new status.";
 const TIME_HELP: &str = "Time that a condition spent in the status that it left.";
@@ -35,16 +35,16 @@ impl Transitions {
         }
     }
 
-    pub fn count<K: Conditioned>(&self, before: &K, after: &K) {
+    pub fn count<K: Conditioned>(&self, registry: &Registry, before: &K, after: &K) {
         for new in after.conditions() {
             let old = before.condition(&new.type_);
             if old.is_some_and(|old| old.status == new.status) {
                 continue;
             }
-            self.count.inc([&new.type_, &new.status, &new.reason]);
+            registry.inc(&self.count, [&new.type_, &new.status, &new.reason]);
             if let Some(old) = old {
                 let spent = new.last_transition_time.0.duration_since(old.last_transition_time.0);
-                self.time.observe([&old.type_, &old.status], spent.as_secs_f64());
+                registry.observe(&self.time, [&old.type_, &old.status], spent.as_secs_f64());
             }
         }
     }
@@ -53,12 +53,12 @@ impl Transitions {
 /// A condition's type, status and reason, and since when it has had that status.
 type Row<'a> = ([&'a str; 3], Option<Timestamp>);
 
-pub(super) fn write_each(page: &mut Page, state: &State) {
-    let (claims, nodes) = (state.claims.all(), state.nodes.all());
-    let pools = state.pools.values().flatten().map(|pool| &**pool);
-    write_kind(page, "nodeclaim", claims.iter().map(|claim| &**claim), rows);
-    write_kind(page, "nodepool", pools, rows);
-    write_kind(page, "node", nodes.iter().map(|node| &**node), node_rows);
+pub(super) fn write_each(page: &mut Page, cache: &Cache, clock: Clock) {
+    let (claims, nodes) = (cache.claims.all(), cache.nodes.all());
+    let pools = cache.pools.values().flatten().map(|pool| &**pool);
+    write_kind(page, clock, "nodeclaim", claims.iter().map(|claim| &**claim), rows);
+    write_kind(page, clock, "nodepool", pools, rows);
+    write_kind(page, clock, "node", nodes.iter().map(|node| &**node), node_rows);
 }
 
 fn rows<K: Conditioned>(object: &K) -> Vec<Row<'_>> {
@@ -79,6 +79,7 @@ fn node_rows(node: &Node) -> Vec<Row<'_>> {
 
 fn write_kind<'a, K: ResourceExt + 'a>(
     page: &mut Page,
+    clock: Clock,
     kind: &str,
     objects: impl Iterator<Item = &'a K> + Clone,
     rows: fn(&K) -> Vec<Row<'_>>,
@@ -95,7 +96,8 @@ fn write_kind<'a, K: ResourceExt + 'a>(
         for object in objects.clone() {
             for (row, since) in rows(object) {
                 let labels = ["type", "status", "reason"].into_iter().zip(row);
-                let value = if is_age { since.map_or(0.0, seconds_since) } else { 1.0 };
+                let value =
+                    if is_age { since.map_or(0.0, |time| clock.seconds_since(time)) } else { 1.0 };
                 samples.add(identity(object).into_iter().chain(labels), value);
             }
         }
@@ -104,7 +106,7 @@ fn write_kind<'a, K: ResourceExt + 'a>(
     let mut samples = page.gauge(&name, "For how long an object has been being deleted.");
     for object in objects {
         if let Some(deleted) = &object.meta().deletion_timestamp {
-            samples.add(identity(object), seconds_since(deleted.0));
+            samples.add(identity(object), clock.seconds_since(deleted.0));
         }
     }
 }

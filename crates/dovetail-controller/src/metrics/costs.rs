@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dovetail_api::{NodeClaim, labels};
-use dovetail_metrics::{Gauge, Page};
+use dovetail_metrics::{Gauge, Page, Registry};
 use dovetail_planner::annotations::Nomination;
+use dovetail_planner::pricing::ClaimPrices;
 use dovetail_resources::{CPU, MEMORY};
 use dovetail_solver::{Decimal, Plan};
 
 use super::{amount, pool};
-use crate::launches::Caps;
-use crate::prices::Prices;
+use crate::Caps;
 
 static PLANNED: Gauge<0> = Gauge::new(
     "dovetail_planned_hourly_cost",
@@ -29,10 +29,10 @@ static GAP: Gauge<0> = Gauge::new(
     [],
 );
 
-pub(crate) fn planned(plan: &Plan) {
+pub(crate) fn planned(registry: &Registry, plan: &Plan) {
     let (cost, bound) = (plan.cost(), plan.lower_bound());
-    PLANNED.set([], number(cost));
-    BOUND.set([], number(bound));
+    registry.set(&PLANNED, [], number(cost));
+    registry.set(&BOUND, [], number(bound));
     GAP.set([], number((cost - bound).checked_div(cost).unwrap_or_default()));
 }
 
@@ -40,7 +40,7 @@ pub(crate) fn number(decimal: Decimal) -> f64 {
     decimal.try_into().unwrap_or(f64::NAN)
 }
 
-pub(super) fn write(page: &mut Page, claims: &[Arc<NodeClaim>], prices: &Prices, caps: Caps) {
+pub(super) fn write(page: &mut Page, claims: &[Arc<NodeClaim>], prices: &ClaimPrices, caps: Caps) {
     let mut by_pool = BTreeMap::<&str, Decimal>::new();
     let (mut settled, mut unpriced) = (Decimal::ZERO, 0.0);
     for claim in claims.iter().filter(|claim| claim.provider_id().is_some()) {
@@ -71,7 +71,7 @@ pub(super) fn write(page: &mut Page, claims: &[Arc<NodeClaim>], prices: &Prices,
     write_catalog(page, prices);
 }
 
-fn write_catalog(page: &mut Page, prices: &Prices) {
+fn write_catalog(page: &mut Page, prices: &ClaimPrices) {
     // Classes overlap, and a series may appear only once.
     let (mut sizes, mut offerings) = (BTreeMap::new(), BTreeMap::new());
     for instance_type in prices.instance_types() {

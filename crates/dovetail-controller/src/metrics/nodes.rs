@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 
 use super::{amount, label};
-use crate::state::State;
+use crate::cache::Cache;
 
 /// A node, and what is asked of it.
 pub(super) struct Load {
@@ -40,24 +40,24 @@ const PARTS: [(&str, &str, Part); 6] = [
     ("karpenter_nodes_total_daemon_limits", "Its daemons' limits.", |load| &load.daemons.limits),
 ];
 
-pub(super) fn survey(state: &State) -> Vec<Load> {
-    state.nodes.all().into_iter().map(|node| Load::of(node, state)).collect()
+pub(super) fn survey(cache: &Cache) -> Vec<Load> {
+    cache.nodes.all().into_iter().map(|node| Load::of(node, cache)).collect()
 }
 
 impl Load {
-    fn of(node: Arc<Node>, state: &State) -> Self {
+    fn of(node: Arc<Node>, cache: &Cache) -> Self {
         let allocatable = sizes(&node, |status| &status.allocatable);
         let mut overhead = sizes(&node, |status| &status.capacity);
         overhead -= &allocatable;
         let (mut pods, mut daemons) = (Demand::default(), Demand::default());
-        for pod in state.cluster.pods_on(&node.name_any()) {
+        for pod in cache.planner.cluster.pods_on(&node.name_any()) {
             for total in [Some(&mut pods), pod.is_daemon().then_some(&mut daemons)] {
                 let Some(total) = total else { continue };
                 total.requests += pod.requests();
                 total.limits += pod.limits();
             }
         }
-        let managed = !state.claims.of_machine(nodeclaim::provider_id(&node)).is_empty();
+        let managed = !cache.claims.of_machine(nodeclaim::provider_id(&node)).is_empty();
         Self { node, managed, allocatable, overhead, pods, daemons }
     }
 }

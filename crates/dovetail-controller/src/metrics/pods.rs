@@ -6,8 +6,8 @@ use dovetail_planner::cluster::PodRecord;
 use dovetail_planner::nodeclaim;
 
 use super::label;
-use crate::clock::seconds_since;
-use crate::state::State;
+use crate::cache::Cache;
+use crate::context::Context;
 
 static STARTUP: Summary<0> = Summary::new(
     "karpenter_pods_startup_duration_seconds",
@@ -16,20 +16,20 @@ static STARTUP: Summary<0> = Summary::new(
 );
 
 /// Times a pod's start, if that has just ended.
-pub(crate) fn pod_changed(old: &PodRecord, new: &PodRecord) {
+pub(crate) fn pod_changed(context: &Context, old: &PodRecord, new: &PodRecord) {
     if let Some(created) = new.created().filter(|_| old.is_starting() && new.is_ready()) {
-        STARTUP.observe([], seconds_since(created));
+        context.registry.summarize(&STARTUP, [], context.clock.seconds_since(created));
     }
 }
 
-pub(super) fn write_each(page: &mut Page, state: &State) {
+pub(super) fn write_each(page: &mut Page, cache: &Cache) {
     let text = |is_so| if is_so { "true" } else { "false" };
     let mut samples = page.gauge("karpenter_pods_state", "1 for each pod.");
-    for pod in state.cluster.all_pods() {
-        let node = pod.node().and_then(|name| state.nodes.get(name));
+    for pod in cache.planner.cluster.all_pods() {
+        let node = pod.node().and_then(|name| cache.nodes.get(name));
         let node = node.as_deref();
         let of_node = |key| node.map_or("", |node| label(node, key));
-        let claims = state.claims.of_machine(node.and_then(nodeclaim::provider_id));
+        let claims = cache.claims.of_machine(node.and_then(nodeclaim::provider_id));
         let labels = [
             ("name", pod.name().name()),
             ("namespace", pod.name().namespace()),

@@ -2,42 +2,42 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::Retired;
+use crate::backoff::{Backoff, Schedule};
 use crate::cluster::Workload;
 use crate::config::{TIMINGS, after};
 
 /// The machines whose moves were cancelled, and the workloads whose replacement pods could not
 /// start first. A machine is left alone twice as long as the time before.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct MoveBackoff {
-    machines: BTreeMap<String, Failure>,
+    /// Each with why it stayed.
+    machines: Backoff<String, String>,
     /// Until when.
     surges: BTreeMap<Workload, Timestamp>,
 }
 
-#[derive(Clone, Debug)]
-struct Failure {
-    why: String,
-    delay: SignedDuration,
-    until: Timestamp,
+impl Default for MoveBackoff {
+    fn default() -> Self {
+        let (first, longest) = (TIMINGS.backoff, TIMINGS.cooldown);
+        let machines = Backoff::new(Schedule { free: 0, first, longest, memory: longest });
+        Self { machines, surges: BTreeMap::new() }
+    }
 }
 
 impl MoveBackoff {
     /// Records that a node stays after all, for this reason.
     pub fn record(&mut self, node: &Retired, why: &str, now: Timestamp) {
-        self.machines.retain(|_, failure| now < after(failure.until, TIMINGS.cooldown));
         let machine = node.claim.as_ref().unwrap_or(&node.node);
-        let last = self.machines.get(machine);
-        let delay = last.map_or(TIMINGS.backoff, |last| TIMINGS.cooldown.min(last.delay * 2));
-        let failure = Failure { why: why.to_owned(), delay, until: after(now, delay) };
-        self.machines.insert(machine.clone(), failure);
+        self.machines.failed(machine.clone(), why.to_owned(), now);
     }
 
     /// Why a machine is left alone now, if it is.
     pub(super) fn reason(&self, machine: &str, now: Timestamp) -> Option<&str> {
-        self.machines.get(machine).filter(|it| now < it.until).map(|it| it.why.as_str())
+        self.machines.waits_until(machine, now)?;
+        self.machines.note(machine).map(String::as_str)
     }
 
     pub(super) fn forbid_surge(&mut self, workload: Workload, now: Timestamp) {

@@ -50,7 +50,7 @@ pub enum BlockedReason {
     #[error("its pool's disruption budgets allow no more nodes to go now ({0})")]
     Budget(String),
     /// The node's last move was cancelled for this reason, and the next is backed off.
-    #[error("its last move was called off: {0}")]
+    #[error("its last move was cancelled: {0}")]
     MoveFailed(String),
     /// The node is drained, and waits for the volumes that this names.
     #[error("its volumes are {0}")]

@@ -111,6 +111,15 @@ pub struct Retired {
     pub cause: Cause,
 }
 
+impl Retired {
+    /// Why it goes, and what its move does to the bill.
+    pub fn explanation(&self, saving: Decimal) -> String {
+        let effect = if saving < Decimal::ZERO { "costs" } else { "saves" };
+        let amount = saving.abs().round_dp(6).normalize();
+        format!("{}, in a move that {effect} {amount} an hour", self.cause.name())
+    }
+}
+
 /// A node to launch, as planned. Its claim also allows other types.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

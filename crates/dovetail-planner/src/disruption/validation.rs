@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Assessment, Cause, Move, Retired};
+use super::{Assessment, Cause, Move, MoveExecutor, Retired};
 use crate::config::TIMINGS;
 
 /// In a busy cluster the best move is never the same twice, so after this long any will do.
@@ -20,6 +20,20 @@ pub struct Validation {
 impl Validation {
     /// Every assessment for this long must have wanted a node gone.
     pub const PERIOD: SignedDuration = TIMINGS.validation;
+
+    /// Takes in an assessment, and starts the move that is due, if one is.
+    ///
+    /// Only one starts, so that the next is planned with its nodes out of the budget.
+    pub fn start_due(&mut self, assessment: &Assessment, moves: &mut MoveExecutor, now: Timestamp) {
+        self.observe(assessment, now);
+        if let Some(removal) = self.removal(assessment, now) {
+            moves.start(removal, Vec::new(), now);
+        } else if !moves.is_busy(now)
+            && let Some(next) = self.next_move(assessment, now)
+        {
+            moves.start(next, assessment.next_claims(), now);
+        }
+    }
 
     /// Takes in an assessment. Call it with every one.
     pub fn observe(&mut self, assessment: &Assessment, now: Timestamp) {

@@ -64,7 +64,7 @@ fn forced_grace(pod: &PodRecord, deadline: Timestamp, now: Timestamp) -> Option<
 /// Whether termination waits for the volume bound to this claim to detach.
 ///
 /// It does not when a pod that the drain leaves in place is using the volume.
-pub fn awaits_volume(
+pub(super) fn awaits_volume(
     pods: &[Arc<PodRecord>],
     namespace: &str,
     claim: &str,

@@ -4,12 +4,50 @@ use dovetail_api::annotations::{NODE_POOL_HASH, NODE_POOL_HASH_VERSION};
 use dovetail_api::conditions::{DRIFTED, LAUNCHED};
 use dovetail_api::{Conditioned, NodeClaim, NodePool, NodeRequirement};
 use dovetail_cloud::{CloudError, Drift};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::annotations::annotation;
+use crate::config::after;
 
 const TEMPLATE_CHANGED: &str = "NodePoolDrifted";
 const REQUIREMENTS_UNMET: &str = "RequirementsDrifted";
+
+/// A machine can be edited in the cloud, where no watch sees it.
+const VERDICT_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+const FAILURE_LIFETIME: SignedDuration = SignedDuration::from_secs(30);
+
+/// What the cloud has said of one claim's drift.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CloudVerdict {
+    /// Its answer.
+    pub verdict: Result<Option<Drift>, CloudError>,
+    /// When to ask again.
+    pub until: Timestamp,
+    class: (String, u64),
+}
+
+impl CloudVerdict {
+    /// An answer for the class of this name and revision.
+    pub fn new(
+        class: (String, u64),
+        verdict: Result<Option<Drift>, CloudError>,
+        now: Timestamp,
+    ) -> Self {
+        let lifetime = if verdict.is_ok() { VERDICT_LIFETIME } else { FAILURE_LIFETIME };
+        Self { verdict, until: after(now, lifetime), class }
+    }
+
+    /// Whether it still stands, for the class of this name and revision.
+    pub fn holds(&self, class: &(String, u64), now: Timestamp) -> bool {
+        self.class == *class && now < self.until
+    }
+}
+
+/// Whether a pool's last edit has been hashed. Until then, its newest claims would seem drifted.
+pub fn is_hashed(pool: &NodePool) -> bool {
+    annotation(&pool.metadata, NODE_POOL_HASH) == pool.hash().as_deref()
+}
 
 /// Whether a claim is one whose drift is tracked: launched, in a pool, and not yet deleted.
 pub fn can_drift(claim: &NodeClaim) -> bool {

@@ -7,11 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use crate::annotations::replaces_expired_first;
 use crate::cluster::expires_at;
 
-/// Whether a claim is to be deleted for its age, whatever the budgets say.
-pub fn must_expire(claim: &NodeClaim, pool: Option<&ObjectMeta>, now: Timestamp) -> bool {
-    claim.metadata.deletion_timestamp.is_none()
-        && expires_at(claim).is_some_and(|end| end <= now)
-        && !pool.is_some_and(replaces_expired_first)
+/// When a claim is to be deleted for its age, whatever the budgets say.
+pub fn expiry(claim: &NodeClaim, pool: Option<&ObjectMeta>) -> Option<Timestamp> {
+    let is_exempt =
+        claim.metadata.deletion_timestamp.is_some() || pool.is_some_and(replaces_expired_first);
+    expires_at(claim).filter(|_| !is_exempt)
 }
 
 #[cfg(test)]
@@ -20,6 +20,10 @@ mod tests {
 
     use super::*;
     use crate::fixtures::{at, claim, pool};
+
+    fn must_expire(claim: &NodeClaim, pool: Option<&ObjectMeta>, now: Timestamp) -> bool {
+        expiry(claim, pool).is_some_and(|end| end <= now)
+    }
 
     #[test]
     fn a_claim_expires_by_its_own_lifetime_unless_its_pool_replaces_first() {

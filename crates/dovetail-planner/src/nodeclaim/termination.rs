@@ -1,13 +1,57 @@
-//! The marks on a node and a claim that are on their way out.
+//! A deleted claim, up to the moment when its machine may be ended.
 
 use dovetail_api::annotations::TERMINATION_TIMESTAMP;
-use dovetail_api::{NodeClaim, labels, taints};
-use jiff::Timestamp;
+use dovetail_api::conditions::{DRAINED, VOLUMES_DETACHED};
+use dovetail_api::{Conditioned, NodeClaim, labels, taints};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 
 use crate::annotations::{annotate, annotation, label, rfc3339};
 use crate::cluster::node::{add_taint, has_taint, remove_taint};
 use crate::config::after;
+
+/// Time for load balancers to notice, and for bindings that were under way to show.
+const SHORTEST_DRAIN: SignedDuration = SignedDuration::from_secs(5);
+
+/// What the end of a deleted claim's machine waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DrainStatus {
+    /// Pods.
+    Draining,
+    /// Volumes, which this message names.
+    AwaitingVolumes(String),
+    /// Nothing.
+    Done,
+}
+
+/// Records on a claim how far its drain is, given how many pods must [still go](super::Drain) and
+/// which volumes are [awaited](super::Attachments::awaited).
+pub fn record_drain(
+    claim: &mut NodeClaim,
+    pods: usize,
+    volumes: &[&str],
+    now: Timestamp,
+) -> DrainStatus {
+    if !claim.is_true(DRAINED) {
+        claim.set_unknown(DRAINED, "Draining", "pods are leaving the node", now);
+    }
+    let since = claim.condition(DRAINED).map_or(now, |drained| drained.last_transition_time.0);
+    if pods > 0 || (!claim.is_true(DRAINED) && now < after(since, SHORTEST_DRAIN)) {
+        return DrainStatus::Draining;
+    }
+    claim.set_true(DRAINED, now);
+
+    let message = format!("still attached: {}", volumes.join(", "));
+    if volumes.is_empty() {
+        claim.set_true(VOLUMES_DETACHED, now);
+    } else if termination_deadline(claim).is_some_and(|deadline| deadline <= now) {
+        claim.set_false(VOLUMES_DETACHED, "TerminationGracePeriodElapsed", &message, now);
+    } else {
+        claim.set_unknown(VOLUMES_DETACHED, "AwaitingVolumeDetachment", &message, now);
+        return DrainStatus::AwaitingVolumes(message);
+    }
+    DrainStatus::Done
+}
 
 /// Whether the node has the taint that keeps new pods off it.
 pub fn is_disrupted(node: &Node) -> bool {

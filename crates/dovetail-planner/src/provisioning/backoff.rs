@@ -1,70 +1,57 @@
 //! Slowing down when new nodes keep failing to take the pods that they were bought for.
 
-use std::collections::BTreeMap;
-
+use dovetail_api::NodeClaim;
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Node;
 
-use crate::config::after;
+use crate::backoff::{Backoff, Schedule};
 
-const FIRST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
-const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
-/// Longer than any pause plus any launch, so that only a loop that has ended is forgotten.
-const MEMORY: SignedDuration = SignedDuration::from_hours(2);
+const SCHEDULE: Schedule = Schedule {
+    // The planner learns from the first node that it gets.
+    free: 1,
+    first: SignedDuration::from_mins(1),
+    longest: SignedDuration::from_mins(30),
+    // Longer than any launch, so that only a loop that has ended is forgotten.
+    memory: SignedDuration::from_mins(90),
+};
 
-/// Consecutive wasted launches, by shape of pod.
-///
-/// The first costs no pause, because the planner learns from the node that it got. After that the
-/// pause doubles each time.
+/// Consecutive wasted launches, by shape of pod, each with when its node joined.
 #[derive(Debug)]
-pub struct LaunchBackoff<S> {
-    failures: BTreeMap<S, Failures>,
-}
+pub struct LaunchBackoff<S>(Backoff<S, Timestamp>);
 
-#[derive(Clone, Copy, Debug)]
-struct Failures {
-    count: u32,
-    /// When the last node to be counted joined. Only nodes bought since then are a new attempt.
-    joined: Timestamp,
-    last: Timestamp,
-}
-
-impl Failures {
-    fn paused_until(self) -> Option<Timestamp> {
-        let doublings = self.count.checked_sub(2)?.min(16);
-        Some(after(self.last, (FIRST_PAUSE * (1 << doublings)).min(LONGEST_PAUSE)))
-    }
-}
-
-impl<S> Default for LaunchBackoff<S> {
+impl<S: Ord> Default for LaunchBackoff<S> {
     fn default() -> Self {
-        Self { failures: BTreeMap::new() }
+        Self(Backoff::new(SCHEDULE))
     }
 }
 
-impl<S: Ord> LaunchBackoff<S> {
-    /// Records that a node took none of the pods of this shape that it was bought for.
-    ///
-    /// Nodes bought together fail together, and count once.
-    pub fn failed(&mut self, shape: S, bought: Timestamp, joined: Timestamp, now: Timestamp) {
-        self.failures.retain(|_, failures| now < after(failures.last, MEMORY));
-        let first = Failures { count: 0, joined: Timestamp::MIN, last: now };
-        let failures = self.failures.entry(shape).or_insert(first);
-        if bought > failures.joined {
-            *failures = Failures { count: failures.count.saturating_add(1), joined, last: now };
-        }
+impl<S: Ord + Copy> LaunchBackoff<S> {
+    /// Records of which shapes a new node has taken a pod, and of which it has taken none although
+    /// it was bought for them.
+    pub fn record(
+        &mut self,
+        claim: &NodeClaim,
+        node: &Node,
+        placed: &[S],
+        stranded: &[S],
+        now: Timestamp,
+    ) {
+        let [bought, joined] = [&claim.metadata, &node.metadata]
+            .map(|metadata| metadata.creation_timestamp.as_ref().map_or(now, |time| time.0));
+        placed.iter().for_each(|shape| self.0.succeeded(shape));
+        stranded.iter().for_each(|shape| self.failed(*shape, bought, joined, now));
     }
 
-    /// Records that a new node took a pod of this shape.
-    pub fn succeeded(&mut self, shape: &S) {
-        self.failures.remove(shape);
+    /// Nodes bought together fail together, so only one bought since the last joined counts.
+    fn failed(&mut self, shape: S, bought: Timestamp, joined: Timestamp, now: Timestamp) {
+        if self.0.note(&shape).is_none_or(|last_joined| bought > *last_joined) {
+            self.0.failed(shape, joined, now);
+        }
     }
 
     /// The shapes to buy nothing for, each with the end of its pause.
     pub fn paused(&self, now: Timestamp) -> impl Iterator<Item = (&S, Timestamp)> {
-        let pauses = self.failures.iter();
-        pauses.filter_map(move |(shape, failures)| {
-            Some((shape, failures.paused_until().filter(|until| now < *until)?))
-        })
+        self.0.waiting(now)
     }
 }
 
@@ -86,7 +73,7 @@ mod tests {
             pause(&backoff, bought + 60).unwrap_or(0) / 60
         });
         assert_eq!(pauses.collect::<Vec<_>>(), [0, 1, 2, 4, 8, 16, 30, 30]);
-        backoff.succeeded(&"web");
+        backoff.0.succeeded(&"web");
         assert_eq!(pause(&backoff, 14_060), None);
     }
 

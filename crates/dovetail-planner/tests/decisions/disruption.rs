@@ -123,7 +123,7 @@ fn a_node_rests_twice_as_long_after_each_move_that_fails() {
             let disruptor = Disruptor::new().with_backoff(backoff.clone());
             disruptor.assess(&world.cluster, &world.catalogs(), at(now)).stays().to_vec()
         };
-        assert!(stays(failed + rest - 1)[0].message().ends_with("called off: no capacity"));
+        assert!(stays(failed + rest - 1)[0].message().ends_with("cancelled: no capacity"));
         assert_eq!(stays(failed + rest), []);
     }
 }

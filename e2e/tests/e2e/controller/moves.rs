@@ -197,7 +197,7 @@ async fn a_replacement_that_never_joins_leaves_the_old_node_in_service() {
     let node = claim.node_name().unwrap();
     rig.event_saying("DisruptionBlocked", node, "was not ready in time").await;
     rig.tainted(node, false).await;
-    rig.event_saying("DisruptionBlocked", node, "has drifted, but its last move was called off")
+    rig.event_saying("DisruptionBlocked", node, "has drifted, but its last move was cancelled")
         .await;
     let only_the_old = |all: &[NodeClaim]| all.len() == 1 && all[0].uid() == claim.uid();
     rig.bed.wait_for("the replacement to go", only_the_old).await.unwrap();

@@ -31,7 +31,7 @@ pub struct Rig {
 }
 
 pub struct Running {
-    pub monitor: Monitor<SimProvider>,
+    pub monitor: Monitor,
     shutdown: CancellationToken,
     task: JoinHandle<Result<(), dovetail_controller::Error>>,
 }

@@ -9,7 +9,6 @@ use axum::http::{StatusCode, header};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use dovetail_cloud::Provider;
 use dovetail_controller::Monitor;
 use dovetail_metrics::{CONTENT_TYPE, Gauge};
 use tokio::net::TcpListener;
@@ -41,11 +40,11 @@ pub struct Flags {
 }
 
 /// The controller, once there is one. Probes are answered while its provider is still connecting.
-pub type MonitorSlot<P> = Arc<OnceLock<Monitor<P>>>;
+pub type MonitorSlot = Arc<OnceLock<Monitor>>;
 
 impl Flags {
     /// Serves both ports until the runtime ends.
-    pub async fn serve<P: Provider>(&self) -> anyhow::Result<MonitorSlot<P>> {
+    pub async fn serve(&self) -> anyhow::Result<MonitorSlot> {
         let architecture = match std::env::consts::ARCH {
             "x86_64" => "amd64",
             "aarch64" => "arm64",
@@ -77,7 +76,7 @@ fn default_address() -> IpAddr {
     }
 }
 
-fn metrics_routes<P: Provider>(monitor: MonitorSlot<P>) -> Router {
+fn metrics_routes(monitor: MonitorSlot) -> Router {
     let renders = Arc::new(Semaphore::new(MAX_RENDERS));
     let page = move || async move {
         let _permit = renders.acquire().await;
@@ -90,7 +89,7 @@ fn metrics_routes<P: Provider>(monitor: MonitorSlot<P>) -> Router {
     Router::new().route("/metrics", get(page)).layer(map_response(close))
 }
 
-fn probe_routes<P: Provider>(monitor: MonitorSlot<P>) -> Router {
+fn probe_routes(monitor: MonitorSlot) -> Router {
     let readiness = move || async move {
         match monitor.get().is_some_and(Monitor::is_ready) {
             true => (StatusCode::OK, "ok\n"),

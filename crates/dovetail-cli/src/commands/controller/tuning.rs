@@ -36,11 +36,11 @@ pub struct Flags {
     #[command(flatten)]
     min_saving: MinSavingFlag,
 
-    /// Wait for successors to be Ready, with at most a quarter of a workload's replicas unready
+    /// Wait for replacement pods to be Ready, with at most a quarter of a workload's replicas unready
     #[arg(long, env, switch = true, help_heading = SAFETY)]
     wait_for_ready: bool,
 
-    /// Start a lone replica's successor before evicting it, where its Deployment allows a surge
+    /// Start a lone replica's replacement pod before evicting it, where its Deployment allows a surge
     #[arg(long, env, switch = true, help_heading = SAFETY)]
     surge_lone_replicas: bool,
 

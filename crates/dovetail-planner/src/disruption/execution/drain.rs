@@ -179,7 +179,7 @@ impl Drain {
         let (timeout, why) = match worst {
             Obstacle::Gap => (SignedDuration::ZERO, "would leave a gap in service for too little"),
             Obstacle::Room => (TIMINGS.binding, "has no room on another node any more"),
-            Obstacle::Surge => (TIMINGS.readiness, "got no Ready successor in time"),
+            Obstacle::Surge => (TIMINGS.readiness, "got no Ready replacement pod in time"),
             Obstacle::Readiness => {
                 (TIMINGS.readiness, "waited too long for its workload to be Ready")
             }

@@ -104,7 +104,7 @@ impl Execution {
             Phase::RollingBack { since } => Ok(self.give_up(since, settings, cluster, now)),
             waiting => Ok(waiting),
         };
-        self.phase = next.unwrap_or_else(|error| self.call_off(error, now, actions));
+        self.phase = next.unwrap_or_else(|error| self.cancel(error, now, actions));
         if !self.has_yet_to_evict() {
             // Other pods may be counting on a replacement's spare room.
             let is_waiting = self.phase == Phase::Evicting && now < after(self.since, TIMINGS.turn);
@@ -250,7 +250,7 @@ impl Execution {
         self.plan.exclude_node(node);
     }
 
-    fn call_off(&mut self, error: MoveError, now: Timestamp, actions: &mut Vec<Action>) -> Phase {
+    fn cancel(&mut self, error: MoveError, now: Timestamp, actions: &mut Vec<Action>) -> Phase {
         actions.push(Action::ReportFailure(self.plan.clone(), error.clone()));
         for node in self.retiring.clone() {
             self.keep(&node, error.to_string(), !matches!(error, MoveError::Outdated(_)), actions);

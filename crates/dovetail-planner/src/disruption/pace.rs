@@ -1,0 +1,91 @@
+//! When to assess the fleet again.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Assessment, Cause, MoveExecutor};
+use crate::cluster::Cluster;
+use crate::config::TIMINGS;
+
+/// Prices, schedules and deadlines change without any event.
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
+/// With this many pods, an assessment is costly enough to repeat only as often as a move needs it.
+const MANY_PODS: usize = 2000;
+
+/// How the last assessment went, if there has been one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace(Option<Last>);
+
+#[derive(Clone, Copy, Debug)]
+struct Last {
+    began: Timestamp,
+    revision: u64,
+    was_busy: bool,
+    outlook: Outlook,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Outlook {
+    /// Nothing will be due until the cluster changes.
+    Settled,
+    /// Some nodes are empty, and can go beside a move.
+    Removing,
+    Unsettled,
+}
+
+impl Pace {
+    /// Whether to assess now. If so, the assessment is taken to have begun.
+    pub fn begin(&mut self, cluster: &Cluster, moves: &MoveExecutor, now: Timestamp) -> bool {
+        let (revision, is_busy) = (cluster.revision(), moves.is_busy(now));
+        let is_due = self.0.is_none_or(|last| {
+            let pause = match last.outlook {
+                Outlook::Settled if last.revision == revision => LONGEST_PAUSE,
+                Outlook::Removing => pause(cluster.pod_count(), false),
+                _ => pause(cluster.pod_count(), is_busy),
+            };
+            // The next move need not wait out the pause, nor anything for a clock that was set back.
+            now.duration_since(last.began).abs() >= pause || (last.was_busy && !is_busy)
+        });
+        if is_due {
+            let outlook = Outlook::Unsettled;
+            self.0 = Some(Last { began: now, revision, was_busy: is_busy, outlook });
+        }
+        is_due
+    }
+
+    /// Takes in the assessment, once its move has been started and its reasons, or some, recorded.
+    pub fn finish(
+        &mut self,
+        assessment: &Assessment,
+        is_recorded: bool,
+        moves: &MoveExecutor,
+        now: Timestamp,
+    ) {
+        let Some(last) = &mut self.0 else { return };
+        last.was_busy = moves.is_busy(now);
+        last.outlook = match assessment.moves().first() {
+            None if is_recorded => Outlook::Settled,
+            Some(first) if first.cause == Cause::Empty => Outlook::Removing,
+            _ => Outlook::Unsettled,
+        };
+    }
+}
+
+/// The time from one assessment to the next. While it `awaits_move`, one has little to start.
+fn pause(pods: usize, awaits_move: bool) -> SignedDuration {
+    match (pods >= MANY_PODS, awaits_move) {
+        (false, false) => TIMINGS.validation / 3,
+        (false, true) | (true, false) => TIMINGS.validation,
+        (true, true) => LONGEST_PAUSE,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn assessments_are_rarer_in_a_large_cluster_and_while_a_move_must_end_first() {
+        let pauses = |awaits_move| [100, 50_000].map(|pods| pause(pods, awaits_move).as_secs());
+        assert_eq!([pauses(false), pauses(true)], [[5, 15], [15, 60]]);
+    }
+}
