@@ -6,6 +6,7 @@
 //! | `dovetail/booking` | NodeClaim | Its [`Nomination`] |
 //! | `dovetail/replaces` | NodeClaim | Which claims it was launched to replace |
 //! | `dovetail/filled` | NodeClaim | When a move last brought pods to it |
+//! | [`dovetail/preferred-zone`](dovetail_cloud::PREFERRED_ZONE) | NodeClaim | Where to launch, at equal prices |
 //! | `DisruptionBlocked` (condition) | NodeClaim | Why its node is not disrupted |
 //! | `dovetail/cordoned` | Node | That its cordon is Dovetail's |
 //! | `dovetail/hold` (taint) | Node | That it takes only the pods nominated to it |

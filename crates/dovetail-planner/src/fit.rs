@@ -1,5 +1,6 @@
 //! Whether a pod fits a node. Outside the solver, this is the only check.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dovetail_resources::Resources;
@@ -9,7 +10,8 @@ use crate::cluster::{Cluster, Daemon, Machine, Mounts, Occupancy, PodRecord};
 
 /// What a machine still offers to pods, once the DaemonSets that suit it have their room.
 ///
-/// Rules between pods, host ports and attach limits are the solver's to check.
+/// Rules between pods and host ports are the solver's to check. So are attach limits, except for
+/// pods that keep their nomination: see [`within_attach_limit`].
 #[derive(Clone, Debug)]
 pub(crate) struct NodeRoom<'a> {
     pub labels: Arc<Labels>,
@@ -76,6 +78,22 @@ impl<'a> NodeRoom<'a> {
     pub(crate) fn awaits_daemons(&self) -> bool {
         self.daemons().any(|(_, has_room)| has_room)
     }
+}
+
+/// Whether a node can attach these volumes of one driver. Each comes with its name, if pods can
+/// share it, and with how many pods mount it.
+pub(crate) fn within_attach_limit(
+    volumes: impl Iterator<Item = (Option<impl Ord>, u32)>,
+    limit: u32,
+) -> bool {
+    let (mut unshared, mut shared) = (0, BTreeSet::new());
+    for (name, pods) in volumes {
+        match name {
+            Some(name) => shared.extend([name]),
+            None => unshared += pods as usize,
+        }
+    }
+    unshared + shared.len() <= limit as usize
 }
 
 impl Cluster {

@@ -1,4 +1,4 @@
-//! All that a running autoscaler knows and remembers, and the decisions that need several parts.
+//! What a running autoscaler knows and remembers, and the decisions that need several parts.
 
 mod nodes;
 mod policy;

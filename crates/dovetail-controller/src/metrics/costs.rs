@@ -33,7 +33,7 @@ pub(crate) fn planned(registry: &Registry, plan: &Plan) {
     let (cost, bound) = (plan.cost(), plan.lower_bound());
     registry.set(&PLANNED, [], number(cost));
     registry.set(&BOUND, [], number(bound));
-    GAP.set([], number((cost - bound).checked_div(cost).unwrap_or_default()));
+    registry.set(&GAP, [], number((cost - bound).checked_div(cost).unwrap_or_default()));
 }
 
 pub(crate) fn number(decimal: Decimal) -> f64 {

@@ -1,6 +1,5 @@
 //! The room on machines that are already paid for, once their nominations are honoured.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dovetail_resources::Resources;
@@ -14,7 +13,7 @@ use super::offers::CorrectedCatalogs;
 use super::resolver::{PodClass, Resolved, Resolver};
 use crate::annotations::{Nomination, NominationEntry};
 use crate::cluster::{Machine, Occupancy, PodName, PodRecord, Shape};
-use crate::fit::NodeRoom;
+use crate::fit::{NodeRoom, within_attach_limit};
 
 /// What a decision needs to know of the problem's nodes.
 #[derive(Debug, Default)]
@@ -200,16 +199,11 @@ impl<'a> NodeBuilder<'a> {
         self.attach_limits.iter().filter(|(driver, _)| is_wanted(driver)).all(|(driver, limit)| {
             let residents =
                 self.residents.iter().map(|(class, count)| (&**resolver.get(*class), *count));
-            let (mut unshared, mut shared) = (0, BTreeSet::new());
-            for (pod, count) in residents.chain([(wanted, 1)]) {
-                for (_, name) in pod.attachments.iter().filter(|(own, _)| own == driver) {
-                    match name {
-                        Some(name) => shared.extend([name]),
-                        None => unshared += count as usize,
-                    }
-                }
-            }
-            unshared + shared.len() <= *limit as usize
+            let volumes = residents.chain([(wanted, 1)]).flat_map(|(pod, count)| {
+                let own = pod.attachments.iter().filter(|(own, _)| own == driver);
+                own.map(move |(_, name)| (name.as_ref(), count))
+            });
+            within_attach_limit(volumes, *limit)
         })
     }
 
