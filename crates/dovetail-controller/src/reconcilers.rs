@@ -28,15 +28,15 @@ use crate::metrics;
 /// The watch usually brings the newer object sooner.
 const STALE_DELAY: Duration = Duration::from_secs(1);
 /// Enough to keep every connection to the API server busy.
-const MANY: usize = 32;
+const CONCURRENCY: usize = 32;
 
 /// When to look at the claim again, if it does not change before.
-type Outcome = Result<Option<Timestamp>, Failure>;
+type Requeue = Result<Option<Timestamp>, Failure>;
 
 struct Reconciler {
     /// Karpenter's name for it, in metrics.
     name: &'static str,
-    step: fn(&Context, Arc<NodeClaim>) -> BoxFuture<'_, Outcome>,
+    step: fn(&Context, Arc<NodeClaim>) -> BoxFuture<'_, Requeue>,
     /// How many steps may run at once. Each takes tens of kilobytes, and an edit of a pool makes
     /// one due for every claim.
     at_once: usize,

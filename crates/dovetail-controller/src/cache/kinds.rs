@@ -27,7 +27,7 @@ pub(super) trait Cached: Kind {
     fn update(context: &Context, cache: &mut Cache, key: Key<'_>, new: Option<Self>);
 
     /// Handles an object that cannot be decoded. By default its last readable version stands.
-    fn reject(_cache: &mut Cache, _invalid: InvalidObject) {}
+    fn reject(_context: &Context, _cache: &mut Cache, _invalid: InvalidObject) {}
 }
 
 fn update_cluster<K: Object>(cluster: &mut Cluster, (namespace, name): Key<'_>, new: Option<&K>) {
@@ -150,9 +150,10 @@ impl Cached for NodePool {
     }
 
     /// Nothing is launched from a spec that the user has since changed.
-    fn reject(cache: &mut Cache, invalid: InvalidObject) {
+    fn reject(context: &Context, cache: &mut Cache, invalid: InvalidObject) {
         let name = invalid.metadata.name.clone().unwrap_or_default();
         cache.planner.remove_pool(&name);
+        cache.wake_claims_in(&name, &context.wakers);
         cache.pools.insert(name, Err(invalid));
     }
 }

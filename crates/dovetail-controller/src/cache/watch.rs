@@ -129,7 +129,7 @@ fn readable<K: Cached>(context: &Context, object: Decoded<K>) -> Option<K> {
         context.registry.inc(&UNDECODABLE, [&kind]);
         tracing::warn!(%kind, name = invalid.metadata.name, error, "cannot read an object");
         context.events.warning(subject, "Undecodable", format!("cannot be read: {error}"));
-        K::reject(&mut context.cache(), invalid);
+        K::reject(context, &mut context.cache(), invalid);
     };
     object.0.map_err(reject).ok()
 }

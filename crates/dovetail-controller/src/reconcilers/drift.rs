@@ -9,7 +9,7 @@ use dovetail_kube::Draft;
 use dovetail_planner::nodeclaim::{self, CloudVerdict};
 use kube::ResourceExt;
 
-use super::{MANY, Outcome, Reconciler};
+use super::{CONCURRENCY, Reconciler, Requeue};
 use crate::context::Context;
 
 const CLASS_INTERVAL: Duration = Duration::from_secs(2);
@@ -17,7 +17,7 @@ const CLASS_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) const RECONCILER: Reconciler = Reconciler {
     name: "nodeclaim.disruption",
     step: |context, claim| Box::pin(step(context, claim)),
-    at_once: MANY,
+    at_once: CONCURRENCY,
     is_urgent: |_| false,
 };
 
@@ -41,7 +41,7 @@ fn class_of(context: &Context, pool: &NodePool) -> Option<(String, u64)> {
     Some((name.clone(), context.cloud.class_revision(name)))
 }
 
-async fn step(context: &Context, stored: Arc<NodeClaim>) -> Outcome {
+async fn step(context: &Context, stored: Arc<NodeClaim>) -> Requeue {
     let pool = context.cache().pool_of(&stored).filter(|_| nodeclaim::can_drift(&stored));
     let Some(pool) = pool.filter(|pool| nodeclaim::is_hashed(pool)) else { return Ok(None) };
     let (verdict, until) = match (nodeclaim::pool_drift(&stored, &pool), class_of(context, &pool)) {

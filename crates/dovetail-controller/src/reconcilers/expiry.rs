@@ -6,18 +6,18 @@ use dovetail_api::NodeClaim;
 use dovetail_kube::events::about;
 use dovetail_planner::nodeclaim;
 
-use super::{MANY, Outcome, Reconciler};
+use super::{CONCURRENCY, Reconciler, Requeue};
 use crate::context::Context;
 use crate::metrics;
 
 pub(super) const RECONCILER: Reconciler = Reconciler {
     name: "nodeclaim.expiration",
     step: |context, claim| Box::pin(step(context, claim)),
-    at_once: MANY,
+    at_once: CONCURRENCY,
     is_urgent: |_| false,
 };
 
-async fn step(context: &Context, claim: Arc<NodeClaim>) -> Outcome {
+async fn step(context: &Context, claim: Arc<NodeClaim>) -> Requeue {
     // A pool that cannot be read still says how its nodes expire.
     let pool = claim.pool_name().and_then(|name| context.cache().pools.get(name).cloned());
     let pool =

@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
-use super::{MANY, Outcome, Reconciler, termination};
+use super::{CONCURRENCY, Reconciler, Requeue, termination};
 use crate::context::Context;
 use crate::error::Failure;
 use crate::{catalogs, metrics};
@@ -20,12 +20,12 @@ use crate::{catalogs, metrics};
 pub(super) const RECONCILER: Reconciler = Reconciler {
     name: "nodeclaim.lifecycle",
     step: |context, claim| Box::pin(step(context, Draft::sharing(claim))),
-    at_once: MANY,
+    at_once: CONCURRENCY,
     // Launches and terminations wait on the cloud, and must not wait on each other.
     is_urgent: |claim| !claim.is_true(INITIALIZED) || claim.metadata.deletion_timestamp.is_some(),
 };
 
-async fn step(context: &Context, mut claim: Draft<NodeClaim>) -> Outcome {
+async fn step(context: &Context, mut claim: Draft<NodeClaim>) -> Requeue {
     if claim.metadata.deletion_timestamp.is_some() {
         return termination::step(context, &mut claim).await;
     }

@@ -7,7 +7,7 @@ use dovetail_api::{Conditioned, NodeClaim};
 use dovetail_kube::Draft;
 use kube::ResourceExt;
 
-use super::{Outcome, Reconciler};
+use super::{Reconciler, Requeue};
 use crate::context::Context;
 
 pub(super) const RECONCILER: Reconciler = Reconciler {
@@ -18,7 +18,7 @@ pub(super) const RECONCILER: Reconciler = Reconciler {
     is_urgent: |_| false,
 };
 
-async fn step(context: &Context, claim: Arc<NodeClaim>) -> Outcome {
+async fn step(context: &Context, claim: Arc<NodeClaim>) -> Requeue {
     let is_in_service = claim.is_true(REGISTERED) && claim.metadata.deletion_timestamp.is_none();
     if !is_in_service || context.cache().note(&claim, |notes| notes.is_tagged) {
         return Ok(None);

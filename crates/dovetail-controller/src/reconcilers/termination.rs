@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
-use super::Outcome;
+use super::Requeue;
 use super::lifecycle::save;
 use crate::context::Context;
 use crate::error::Failure;
@@ -17,7 +17,7 @@ use crate::eviction;
 
 const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(5);
 
-pub(super) async fn step(context: &Context, claim: &mut Draft<NodeClaim>) -> Outcome {
+pub(super) async fn step(context: &Context, claim: &mut Draft<NodeClaim>) -> Requeue {
     if !nodeclaim::has_finalizer(&claim.metadata) {
         return Ok(None);
     }
@@ -87,7 +87,10 @@ async fn drain(context: &Context, claim: &mut NodeClaim, node: &Node) -> bool {
     let pods: Vec<_> = context.cache().planner.cluster.pods_on(&name).cloned().collect();
     let remaining = eviction::drain(context, claim, node, &pods).await;
     let cache = context.cache();
-    let volumes = cache.planner.attachments.awaited(&name, &pods, now);
+    let volumes = match remaining {
+        0 => cache.planner.attachments.awaited(&name, &pods, now),
+        _ => Vec::new(),
+    };
     let status = nodeclaim::record_drain(claim, remaining, &volumes, now);
     if let DrainStatus::AwaitingVolumes(message) = &status {
         context.events.normal(about(node), "AwaitingVolumeDetachment", message);

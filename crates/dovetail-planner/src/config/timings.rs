@@ -27,7 +27,7 @@ pub(crate) struct Timings {
     pub readiness: SignedDuration,
     /// A node that has taken pods in a move does not go for price for this long.
     pub filled: SignedDuration,
-    /// The first wait after a refused eviction. It doubles, up to `turn`.
+    /// The wait before a request is made again. For a refused eviction it doubles, up to `turn`.
     pub retry: SignedDuration,
     /// The first wait after a move that failed. It doubles, up to `cooldown`.
     pub backoff: SignedDuration,

@@ -30,8 +30,11 @@ impl Default for MoveBackoff {
 impl MoveBackoff {
     /// Records that a node stays after all, for this reason.
     pub fn record(&mut self, node: &Retired, why: &str, now: Timestamp) {
-        let machine = node.claim.as_ref().unwrap_or(&node.node);
-        self.machines.failed(machine.clone(), why.to_owned(), now);
+        self.record_machine(node.claim.as_ref().unwrap_or(&node.node), why, now);
+    }
+
+    pub(super) fn record_machine(&mut self, lasting_name: &str, why: &str, now: Timestamp) {
+        self.machines.failed(lasting_name.to_owned(), why.to_owned(), now);
     }
 
     /// Why a machine is left alone now, if it is.

@@ -25,8 +25,8 @@ use self::evictor::Evictor;
 use self::phase::{Execution, Phase};
 use self::withdrawal::Withdrawal;
 use super::blockers::Blockers;
-use super::{Cause, InstanceTypes, Marks, Move, MoveBackoff, Rollback, Safety};
-use crate::cluster::{Cluster, Shape};
+use super::{Cause, Correction, InstanceTypes, Marks, Move, MoveBackoff, Rollback, Safety};
+use crate::cluster::{Cluster, Machine, Shape};
 use crate::config::{TIMINGS, after};
 
 /// Deadlines are checked this often while nothing changes.
@@ -75,9 +75,9 @@ impl MoveExecutor {
     }
 
     /// Deletes a replacement that is not needed after all, unless it turns out to run a workload.
-    pub fn withdraw(&mut self, claim: String) {
+    pub fn withdraw(&mut self, claim: String, now: Timestamp) {
         self.started += 1;
-        self.withdrawals.entry(claim).or_insert(Withdrawal::new(MoveId(self.started)));
+        self.withdrawals.entry(claim).or_insert(Withdrawal::new(MoveId(self.started), now));
     }
 
     /// Whether this claim is being [withdrawn](Self::withdraw), and so must not be registered.
@@ -105,8 +105,9 @@ impl MoveExecutor {
                 self.backoff.record(&node, &why, now);
             }
         }
-        late.into_iter().for_each(|claim| self.withdraw(claim));
-        self.withdrawals.retain(|claim, it| it.advance(claim, cluster, now, &mut actions));
+        late.into_iter().for_each(|claim| self.withdraw(claim, now));
+        self.withdrawals
+            .retain(|claim, it| it.advance(claim, cluster, &mut self.backoff, now, &mut actions));
         self.moves.retain(|_, execution| execution.phase != Phase::Done);
         self.evictor
             .excluded
@@ -152,6 +153,25 @@ impl MoveExecutor {
         }
     }
 
+    /// What must be written for the cluster to have those marks.
+    ///
+    /// A node's rollback depends on whether its replacements stay, and so waits until each is
+    /// either deleted or open.
+    pub fn corrections(&self, cluster: &Cluster) -> Vec<Correction> {
+        let is_unsettled = |machine: &Machine<'_>| {
+            let is_left_tainted =
+                machine.is_leaving() && self.retiring().all(|it| it != machine.name());
+            !machine.is_deleted() && (is_left_tainted || self.withdraws(machine.lasting_name()))
+        };
+        let waits = |claim: &String| {
+            let unsettled = cluster.machines.iter().filter(is_unsettled);
+            unsettled.filter_map(|it| it.claim).any(|it| it.disruption.replaces.contains(claim))
+        };
+        let mut corrections = self.marks().corrections(cluster, self.settings.class);
+        corrections.retain(|it| !matches!(it, Correction::Rollback(claim) if waits(claim)));
+        corrections
+    }
+
     /// Whether this claim is a replacement whose node should be cordoned until its pods come.
     pub fn keeps_closed(&self, claim: &str) -> bool {
         self.settings.steering && self.moves.values().any(|it| it.closed.contains(claim))
@@ -173,7 +193,7 @@ impl MoveExecutor {
         self.moves.values().any(|it| it.plan.cause != Cause::Empty && is_active(it))
     }
 
-    /// The nodes that moves are retiring.
+    /// The nodes that moves are retiring. Replacements that are withdrawn are not among them.
     pub fn retiring(&self) -> impl Iterator<Item = &str> {
         self.moves.values().flat_map(|execution| &execution.retiring).map(String::as_str)
     }

@@ -66,7 +66,7 @@ impl Marks {
 
     /// What must be written for the cluster to have these marks, where claims of this kind of
     /// class are the ones that are managed.
-    pub fn corrections(&self, cluster: &Cluster, class: ClassKind) -> Vec<Correction> {
+    pub(super) fn corrections(&self, cluster: &Cluster, class: ClassKind) -> Vec<Correction> {
         let of_machine = |machine: Machine<'_>| {
             let node = machine.node.filter(|_| !machine.is_deleted())?;
             let exclusion = node.labels.get(EXCLUDE_FROM_LOAD_BALANCERS);

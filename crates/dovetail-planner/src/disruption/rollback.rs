@@ -87,11 +87,15 @@ impl Rollback {
         let replacements = others.iter().filter(is_replacement);
         let names: Vec<_> = replacements.clone().map(|it| it.lasting_name().to_owned()).collect();
         let mut their_pods = replacements.flat_map(|it| &cluster.pods.on_node(it.name()).pods);
+        let has_failed = |name: &String| blockers.backoff.reason(name, blockers.now).is_some();
         // Limits that a user has lowered remove no node.
         if names.is_empty() || !overruns(pool, &[own], &others, cluster, instance_types) {
             Self::KeepBoth(names)
         } else if !their_pods.any(|pod| pod.is_workload()) {
-            Self::DeleteReplacements(names)
+            match names.iter().any(has_failed) {
+                true => Self::KeepBoth(names),
+                false => Self::DeleteReplacements(names),
+            }
         } else {
             let removal = removal(own, pool, instance_types, blockers);
             removal.map_or(Self::KeepBoth(names), Self::DeleteOriginal)

@@ -59,7 +59,7 @@ pub(crate) fn advance(
     let stored = match surroundings.nodes {
         [node] if node.metadata.deletion_timestamp.is_some() => return LifecycleAction::FollowNode,
         [_] if surroundings.is_withdrawn && !is_registered => {
-            return wait(Some(after(now, TIMINGS.retry)));
+            return wait(Some(after(now, TIMINGS.propagation)));
         }
         [node] => node,
         [] if is_registered => return LifecycleAction::ConfirmNodeLoss,

@@ -148,7 +148,7 @@ impl Rig {
             }
         }
         let marks = self.executor.marks();
-        for correction in marks.corrections(&self.world.cluster, CLASS) {
+        for correction in self.executor.corrections(&self.world.cluster) {
             match correction {
                 Correction::Node(name) | Correction::Rollback(name) => {
                     let mut node = self.world.nodes[&name].clone();

@@ -89,7 +89,7 @@ fn a_replacement_is_closed_before_it_is_withdrawn_and_stays_if_a_pod_gets_there_
         let mut world = oversized(2);
         world.run("b", "small", json!({}), json!({}));
         let mut rig = Rig::new(world, []);
-        rig.executor.withdraw("b".into());
+        rig.executor.withdraw("b".into(), at(0));
         assert_eq!(rig.run(2).tainted("karpenter.sh/disrupted"), ["b"]);
         assert!(rig.log.is_empty());
         if is_reached {
@@ -99,6 +99,24 @@ fn a_replacement_is_closed_before_it_is_withdrawn_and_stays_if_a_pod_gets_there_
             assert_eq!(rig.run(60).times("withdraw b").len(), 1);
         }
     }
+}
+
+#[test]
+fn a_rollback_waits_for_a_withdrawal_but_not_for_ever() {
+    let mut world = oversized(1);
+    replace(&mut world);
+    let taints = json!({"spec": {"taints": [dovetail_api::taints::disrupted()]}});
+    world.run("a", "large", taints, json!({}));
+    let mut executor = executor(Safety::default(), true);
+    executor.withdraw("claim-new".into(), at(0));
+    // No deletion arrives.
+    let mut corrections_at = |second| {
+        executor.poll(&world.cluster, at(second));
+        executor.corrections(&world.cluster).len()
+    };
+    assert_eq!([0, 179, 180].map(&mut corrections_at), [0, 0, 1]);
+    let rollback = executor.rollback("a", &world.cluster, &world.catalogs(), at(180));
+    assert_eq!(rollback, Rollback::KeepBoth(vec!["claim-new".into()]));
 }
 
 #[test]

@@ -29,7 +29,7 @@ const FAILURE_DELAY: Duration = Duration::from_secs(2);
 pub(super) async fn correct(context: &Context) {
     let corrections = {
         let cache = context.cache();
-        cache.planner.moves.marks().corrections(&cache.planner.cluster, context.cloud.class_kind())
+        cache.planner.moves.corrections(&cache.planner.cluster)
     };
     let correct = async |correction: &Correction| match correction {
         Correction::Node(name) => mark_node(context, name).await,
@@ -107,7 +107,7 @@ async fn roll_back(context: &Context, claim: &str) -> Result<(), ApiError> {
         Rollback::DeleteReplacements(replacements) => {
             replacements
                 .into_iter()
-                .for_each(|claim| context.cache().planner.moves.withdraw(claim));
+                .for_each(|claim| context.cache().planner.moves.withdraw(claim, context.now()));
             context.wakers.moves.notify_one();
             return Ok(());
         }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Action, MoveId};
 use crate::cluster::Cluster;
 use crate::config::{TIMINGS, after};
+use crate::disruption::MoveBackoff;
 
 #[derive(Debug)]
 pub(super) struct Withdrawal {
@@ -14,6 +15,7 @@ pub(super) struct Withdrawal {
     /// The replacement's node, once it has one.
     pub node: Option<String>,
     phase: Phase,
+    since: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,21 +26,27 @@ enum Phase {
 }
 
 impl Withdrawal {
-    pub(super) fn new(id: MoveId) -> Self {
-        Self { id, node: None, phase: Phase::Tainting { visible: None } }
+    pub(super) fn new(id: MoveId, now: Timestamp) -> Self {
+        Self { id, node: None, phase: Phase::Tainting { visible: None }, since: now }
     }
 
-    /// Returns whether it goes on, which is until the claim is deleted or found to be in use.
+    /// Returns whether it goes on, which is until the claim is deleted or found to be in use. If
+    /// its requests keep failing it gives up, so that the node that it holds up returns to service.
     pub(super) fn advance(
         &mut self,
         claim: &str,
         cluster: &Cluster,
+        backoff: &mut MoveBackoff,
         now: Timestamp,
         actions: &mut Vec<Action>,
     ) -> bool {
         let machine = cluster.machines.by_claim_name(claim).filter(|it| !it.is_deleted());
         let Some(machine) = machine else { return false };
-        if cluster.pods_on(machine.name()).any(|pod| pod.is_workload()) {
+        if cluster.pods.on_node(machine.name()).pods.iter().any(|pod| pod.is_workload()) {
+            return false;
+        }
+        if now >= after(self.since, TIMINGS.stall) {
+            backoff.record_machine(claim, "it could not be tainted or deleted", now);
             return false;
         }
         self.node = machine.node.map(|node| node.name.to_string());
@@ -52,9 +60,10 @@ impl Withdrawal {
         };
         self.phase = match self.phase {
             // The request may have been lost.
-            Phase::Deleting { since } if now < after(since, TIMINGS.creation) => self.phase,
+            Phase::Deleting { since } if now < after(since, TIMINGS.retry) => self.phase,
             Phase::Deleting { .. } => Phase::Tainting { visible: None },
             _ if !is_closed => Phase::Tainting { visible: None },
+            // It can have no pod, and is not registered while it is withdrawn.
             _ if self.node.is_none() => delete(),
             Phase::Tainting { visible: None } => Phase::Tainting { visible: Some(now) },
             Phase::Tainting { visible: Some(at) } if now >= after(at, TIMINGS.propagation) => {
