@@ -5,6 +5,7 @@ mod faults;
 mod inventory;
 pub mod kubelet;
 mod provider;
+pub mod world;
 
 pub use builder::SimBuilder;
 pub use faults::Quirk;

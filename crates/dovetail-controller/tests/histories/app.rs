@@ -1,13 +1,13 @@
 //! A workload, and the manifests that stand for it.
 
 use dovetail_api::labels;
+use dovetail_sim::kubelet::{
+    RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION, STOP_SECONDS_ANNOTATION,
+};
+use dovetail_sim::world::{Key, resource};
 use serde_json::{Value, json};
 
 use super::cloud::ZONES;
-
-pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
-pub(super) const REVISION_HASH: &str = "controller-revision-hash";
-pub(super) const GRACE_SECONDS: i64 = 30;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct App {
@@ -77,6 +77,10 @@ impl App {
         format!("app{}", self.index)
     }
 
+    pub fn key(&self) -> Key {
+        Key::new("default", &self.name())
+    }
+
     /// Whether it keeps a number of pods serving.
     pub fn is_service(&self) -> bool {
         matches!(self.kind, Kind::Deployment(_) | Kind::StatefulSet { .. })
@@ -101,23 +105,27 @@ impl App {
         json!({"name": self.name(), "namespace": "default"})
     }
 
-    fn template(&self) -> Value {
+    pub fn template(&self) -> Value {
         let (cpu, memory) = (format!("{}m", self.millicores), format!("{}Mi", self.mebibytes));
         let container =
             json!({"name": "app", "resources": {"requests": {"cpu": cpu, "memory": memory}}});
-        let mut metadata = json!({"labels": {"app": self.index.to_string()}});
+        let annotations = json!({
+            "revision": self.revision.to_string(),
+            START_SECONDS_ANNOTATION: self.startup.to_string(),
+            STOP_SECONDS_ANNOTATION: self.shutdown.to_string(),
+        });
+        let mut metadata =
+            json!({"labels": {"app": self.index.to_string()}, "annotations": annotations});
         let mut spec = json!({"containers": [container], "priority": self.priority});
         if self.is_safe_to_evict {
             metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] =
                 "true".into();
         }
-        match self.kind {
-            Kind::Job { .. } => spec["restartPolicy"] = "Never".into(),
-            Kind::DaemonSet => {
-                spec["tolerations"] =
-                    json!([{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}]);
-            }
-            _ => {}
+        if let Kind::Job { seconds } | Kind::Bare { seconds } = self.kind {
+            metadata["annotations"][RUN_SECONDS_ANNOTATION] = seconds.to_string().into();
+        }
+        if matches!(self.kind, Kind::Job { .. }) {
+            spec["restartPolicy"] = "Never".into();
         }
         match self.rule {
             Some(Rule::ZoneSpread) => {
@@ -145,43 +153,14 @@ impl App {
         json!({"metadata": metadata, "spec": spec})
     }
 
-    /// The reference that its pods of one revision have to their controller.
-    pub fn owner(&self, revision: u32) -> Option<Value> {
-        let (version, kind, name) = match self.kind {
-            Kind::Deployment(_) => ("apps/v1", "ReplicaSet", format!("{}-{revision}", self.name())),
-            Kind::StatefulSet { .. } => ("apps/v1", "StatefulSet", self.name()),
-            Kind::DaemonSet => ("apps/v1", "DaemonSet", self.name()),
-            Kind::Job { .. } => ("batch/v1", "Job", self.name()),
-            Kind::Bare { .. } => return None,
-        };
-        Some(
-            json!({"apiVersion": version, "kind": kind, "name": name, "uid": name, "controller": true}),
-        )
-    }
-
-    pub fn pod(&self, revision: u32) -> Value {
+    pub fn bare_pod(&self) -> Value {
         let mut pod = self.template();
-        let head = json!({
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {
-                "generateName": format!("{}-", self.name()),
-                "namespace": "default",
-                "ownerReferences": self.owner(revision).map(|owner| [owner]),
-            },
-            "status": {"phase": "Pending"},
-        });
-        json_patch::merge(&mut pod, &head);
-        let labels = &mut pod["metadata"]["labels"];
-        match self.kind {
-            Kind::Deployment(_) => labels[TEMPLATE_HASH] = revision.to_string().into(),
-            Kind::StatefulSet { .. } => labels[REVISION_HASH] = revision.to_string().into(),
-            _ => {}
-        }
+        pod["metadata"]["generateName"] = format!("{}-", self.name()).into();
+        pod["metadata"]["namespace"] = "default".into();
         pod
     }
 
-    /// The resource and the object under `apps/v1`, if it has one.
+    /// The resource and the object that make its pods, if it has one.
     pub fn manifest(&self) -> Option<(&'static str, Value)> {
         let mut spec = json!({"selector": self.selector(), "template": self.template()});
         let (resource, kind) = match self.kind {
@@ -195,23 +174,29 @@ impl App {
                     Strategy::NoSurge => rolling(0.into(), 1.into()),
                     Strategy::Recreate => json!({"type": "Recreate"}),
                 };
-                ("deployments", "Deployment")
+                (resource::DEPLOYMENTS, "Deployment")
             }
             Kind::StatefulSet { is_ordered } => {
                 spec["podManagementPolicy"] =
                     json!(if is_ordered { "OrderedReady" } else { "Parallel" });
-                ("statefulsets", "StatefulSet")
+                (resource::STATEFUL_SETS, "StatefulSet")
             }
-            Kind::DaemonSet => ("daemonsets", "DaemonSet"),
-            Kind::Job { .. } | Kind::Bare { .. } => return None,
+            Kind::DaemonSet => (resource::DAEMON_SETS, "DaemonSet"),
+            Kind::Job { .. } => {
+                (spec["completions"], spec["parallelism"]) =
+                    (self.replicas.into(), i32::MAX.into());
+                (resource::JOBS, "Job")
+            }
+            Kind::Bare { .. } => return None,
         };
         if self.is_service() {
             spec["replicas"] = self.replicas.into();
         }
+        let version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
         let metadata = self.metadata();
         Some((
             resource,
-            json!({"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": spec}),
+            json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}),
         ))
     }
 
@@ -242,6 +227,6 @@ impl App {
             "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata,
             "spec": {"accessModes": modes, "volumeName": name}, "status": {"phase": "Bound"},
         });
-        Some([("persistentvolumes", volume), ("persistentvolumeclaims", claim)])
+        Some([(resource::VOLUMES, volume), (resource::VOLUME_CLAIMS, claim)])
     }
 }

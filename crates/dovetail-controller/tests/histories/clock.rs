@@ -12,3 +12,7 @@ pub(super) fn current() -> Clock {
 pub(super) fn now() -> Timestamp {
     current().now()
 }
+
+pub(super) fn this_second() -> i64 {
+    now().as_second()
+}

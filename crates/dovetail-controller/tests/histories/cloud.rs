@@ -1,18 +1,15 @@
 //! A cloud that sells three sizes of machine, at the same prices in three zones.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use dovetail_api::{NodeClaim, labels};
-use dovetail_cloud::{Catalog, ClassKind, CloudError, Instance, LaunchError, Provider, choices};
+use dovetail_api::labels;
+use dovetail_cloud::{Catalog, ClassKind};
+use dovetail_sim::world::Cloud;
 use dovetail_solver::{Decimal, InstanceType, Resources};
-use jiff::Timestamp;
-use kube::ResourceExt;
+use serde_json::{Value, json};
 
-use super::clock;
-use super::network::Link;
-use super::planted::Planted;
-use super::world::World;
+use super::app::App;
+use super::scenario::POOL;
 
 pub(super) const CLASS: ClassKind = ClassKind::new("example.com", "Class");
 /// Each has 4 GiB for each processor, and all of it is allocatable.
@@ -38,85 +35,27 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     Catalog::new("test", "USD", types.to_vec())
 });
 
-pub(super) struct Machine {
-    pub instance: Instance,
-    pub is_alive: bool,
-    /// When its Node will appear, unless it has, or never will.
-    pub joins_at: Option<Timestamp>,
+pub(super) fn cloud() -> Cloud {
+    Cloud::new(CLASS, [(POOL.to_owned(), CATALOG.clone())].into()).with_join_seconds(0..12)
 }
 
-impl World {
-    pub fn live_machines(&self) -> impl Iterator<Item = &Instance> + Clone {
-        self.machines.iter().filter(|machine| machine.is_alive).map(|machine| &machine.instance)
-    }
-
-    fn launch(&mut self, claim: &NodeClaim) -> Result<Instance, LaunchError> {
-        // A second machine breaks the provider's contract, but another autoscaler leaves such ones.
-        let forgets = self.is_stormy && self.dice.u8(..4) == 0;
-        let own = self.live_machines().find(|instance| instance.claim_uid == claim.uid());
-        if let Some(instance) = own.filter(|_| !forgets) {
-            return Ok(instance.clone());
-        }
-        let mut choices = choices(claim, CATALOG.instance_types())?;
-        choices.retain(|_| !self.is_stormy || self.dice.u8(..6) > 0);
-        let sold_out = || LaunchError::InsufficientCapacity("sold out".into());
-        let (id, now) = (format!("test://{}", self.machines.len()), clock::now());
-        let instance = Instance::launched(id, claim, choices.first().ok_or_else(sold_out)?, now);
-        let joins = !self.is_stormy || self.dice.u8(..100) > 0;
-        let joins_at = joins.then(|| now + Duration::from_secs(self.dice.u64(..12)));
-        self.machines.push(Machine { instance: instance.clone(), is_alive: true, joins_at });
-        Ok(instance)
-    }
-
-    fn terminate(&mut self, id: &str) {
-        self.audit(|world| world.audit_termination(id));
-        let doomed = self.machines.iter_mut().filter(|one| one.instance.provider_id == id);
-        doomed.for_each(|machine| machine.is_alive = false);
-    }
-
-    /// In a storm, a listing misses some machines.
-    fn list(&mut self) -> Vec<Instance> {
-        let mut all: Vec<_> = self.live_machines().cloned().collect();
-        all.retain(|_| !self.is_stormy || self.dice.u8(..5) > 0);
-        all.retain(|_| self.planted != Some(Planted::ListsNoMachines));
-        all
-    }
+/// Whether pods fit on a machine with this many processors.
+pub(super) fn fit(pods: &[App], cpus: i64) -> bool {
+    pods.len() <= PODS_PER_NODE
+        && pods.iter().map(|app| app.millicores).sum::<i64>() <= cpus * 1000
+        && pods.iter().map(|app| app.mebibytes).sum::<i64>() <= cpus * 4096
 }
 
-fn unanswered() -> CloudError {
-    CloudError::new("InternalError", "the cloud did not answer")
-}
-
-impl Provider for Link {
-    fn class_kind(&self) -> ClassKind {
-        CLASS
-    }
-
-    async fn catalog(&self, _class: &str) -> Result<Catalog, CloudError> {
-        Ok(CATALOG.clone())
-    }
-
-    async fn launch(&self, claim: &NodeClaim) -> Result<Instance, LaunchError> {
-        let (description, claim) = (format!("launch {}", claim.name_any()), claim.clone());
-        let reply = self.call(description, true, move |world| world.launch(&claim));
-        reply.await.ok_or_else(unanswered)?
-    }
-
-    async fn get(&self, provider_id: &str) -> Result<Option<Instance>, CloudError> {
-        let id = provider_id.to_owned();
-        let reply = self.call(format!("describe {id}"), false, move |world| {
-            world.live_machines().find(|instance| instance.provider_id == id).cloned()
-        });
-        reply.await.ok_or_else(unanswered)
-    }
-
-    async fn list(&self) -> Result<Vec<Instance>, CloudError> {
-        self.call("describe all".into(), false, World::list).await.ok_or_else(unanswered)
-    }
-
-    async fn terminate(&self, provider_id: &str) -> Result<(), CloudError> {
-        let id = provider_id.to_owned();
-        let reply = self.call(format!("terminate {id}"), true, move |world| world.terminate(&id));
-        reply.await.ok_or_else(unanswered)
-    }
+pub(super) fn unmanaged_node(index: usize, cpus: i64) -> Value {
+    let (name, memory) = (format!("unmanaged-{index}"), format!("{}Gi", cpus * 4));
+    let size =
+        json!({"cpu": cpus.to_string(), "memory": memory, "pods": PODS_PER_NODE.to_string()});
+    let conditions = json!([{"type": "Ready", "status": "True"}]);
+    json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {labels::HOSTNAME: name, labels::ZONE: ZONES[index]}},
+        "spec": {},
+        "status": {"capacity": size, "allocatable": size, "conditions": conditions},
+    })
 }

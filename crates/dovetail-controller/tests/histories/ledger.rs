@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::AddAssign;
 
-use super::scheduler::Host;
-use super::store::this_second;
-use super::views::{Node, Pod};
+use dovetail_sim::world::{Node, Pod};
+
+use super::clock::this_second;
+use super::views::app_index;
 
 const REPEAT_SECONDS: i64 = 600;
 
@@ -26,13 +27,13 @@ pub(super) struct Ledger {
     /// When each node last began to retire.
     pub retiring_since: BTreeMap<String, i64>,
     /// The pods whose budget has refused an eviction.
-    pub blocked: BTreeSet<usize>,
+    pub blocked: BTreeSet<u64>,
     /// The machines that died or that a user deleted. Their pods go on nobody's account.
     condemned: BTreeSet<String>,
     /// For each pod whose predecessor was evicted in a move, when that was.
-    moved_at: BTreeMap<usize, i64>,
+    moved_at: BTreeMap<u64, i64>,
     /// The pods that have been evicted or released in a move.
-    replaced: BTreeSet<usize>,
+    replaced: BTreeSet<u64>,
     pub tally: Tally,
 }
 
@@ -103,26 +104,25 @@ impl Ledger {
     }
 
     pub fn record_birth(&mut self, pod: &Pod) {
-        let vacancy = self.accounts[pod.app].vacancies.pop_front();
+        let vacancy = self.accounts[app_index(pod)].vacancies.pop_front();
         self.moved_at.extend(vacancy.map(|time| (pod.serial, time)));
     }
 
-    pub fn record_binding(&mut self, pod: &Pod, node: &Node) {
-        if pod.home.is_none() {
+    /// A pod is `diverted_from` some nodes if only taints that it may override made it go here.
+    pub fn record_binding(&mut self, pod: &Pod, node: &Node, diverted_from: Option<&[&Node]>) {
+        if !pod.is_daemon() {
             self.served.insert(node.name.clone());
         }
-    }
-
-    /// The scheduler would have chosen another node, were it not for taints that it may override.
-    pub fn record_diversion(&mut self, pod: &Pod, chosen: &Node, feasible: &[&Host]) {
-        let others = feasible.iter().map(|it| it.node.name.clone()).filter(|it| *it != chosen.name);
-        self.accounts[pod.app].diversion = Some((chosen.name.clone(), others.collect()));
+        if let Some(feasible) = diverted_from {
+            let others = feasible.iter().map(|it| it.name.clone()).filter(|it| *it != node.name);
+            self.accounts[app_index(pod)].diversion = Some((node.name.clone(), others.collect()));
+        }
     }
 
     /// The next pod of its app will be this one's successor.
     pub fn record_vacancy(&mut self, pod: &Pod) {
         if self.replaced.insert(pod.serial) {
-            self.accounts[pod.app].vacancies.push_back(this_second());
+            self.accounts[app_index(pod)].vacancies.push_back(this_second());
         }
     }
 

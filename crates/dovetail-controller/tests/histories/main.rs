@@ -9,23 +9,15 @@
 mod app;
 mod clock;
 mod cloud;
-mod eviction;
 mod harm;
 mod history;
 mod invariants;
-mod kubelet;
+mod judge;
 mod ledger;
-mod network;
 mod planted;
 mod scenario;
-mod scheduler;
-mod selector;
-mod server;
-mod store;
 mod users;
 mod views;
-mod workloads;
-mod world;
 
 use std::ops::Range;
 use std::sync::Mutex;

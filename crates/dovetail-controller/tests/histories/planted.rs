@@ -2,11 +2,12 @@
 
 use dovetail_api::labels;
 use dovetail_controller::Safety;
+use dovetail_sim::world::is_deleted;
+use dovetail_sim::world::resource::{NODES, PODS};
 use serde_json::Value;
 
-use super::app::{App, Kind, TEMPLATE_HASH};
+use super::app::{App, Kind};
 use super::scenario::Scenario;
-use super::store::{NODES, PODS, is_deleted};
 
 /// Each takes one of the controller's safeguards away.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,7 +76,7 @@ impl Planted {
             {
                 *edited = stored.clone();
             }
-            (Self::KeepsReleasedPods, PODS) if old["labels"][TEMPLATE_HASH].is_null() => {
+            (Self::KeepsReleasedPods, PODS) if old["labels"]["pod-template-hash"].is_null() => {
                 edited["metadata"] = old.clone();
             }
             (Self::ClosesNodesInService, NODES) => {
@@ -96,7 +97,7 @@ impl Planted {
     }
 
     /// Gives a new pod an owner that no other pod has.
-    pub fn disguise(pod: &mut Value, serial: usize) {
+    pub fn disguise(pod: &mut Value, serial: u64) {
         let owner = pod.pointer_mut("/metadata/ownerReferences/0");
         if let Some(owner) = owner.filter(|owner| owner["kind"] == "ReplicaSet") {
             let name = format!("only{serial}-{}", owner["name"].as_str().unwrap());
