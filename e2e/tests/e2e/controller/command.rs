@@ -51,7 +51,7 @@ async fn the_command_runs_as_the_chart_sets_it_up_and_ends_cleanly_on_sigterm() 
         ("metrics", "nonsense", "400"),
     ] {
         let reply = replica.send(port, format!("{request}\r\n\r\n")).await.unwrap();
-        assert!(reply.starts_with(&format!("HTTP/1.1 {status} ")), "{request}: {reply}");
+        assert_eq!(reply.split(' ').nth(1), Some(status), "{request}: {reply}");
     }
 
     let (nodes, cost) = (claims.len() as f64, f64::try_from(rig.cost(&claims)).unwrap());
