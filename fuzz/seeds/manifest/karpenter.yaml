@@ -3,7 +3,7 @@ kind: NodePool
 metadata: {name: default}
 spec:
   limits: {cpu: 100}
-  disruption: {budgets: [{nodes: 10%, schedule: "0 9 * * 1", duration: 8h}]}
+  disruption: {consolidateAfter: 1m, budgets: [{nodes: 10%, schedule: "0 9 * * 1", duration: 8h}]}
   template:
     spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
