@@ -10,7 +10,7 @@ spec:
   template:
     spec:
       hostNetwork: yes
-      containers: [{name: !!str web, resorces: {}}]
+      containers: [{name: !!str web, resources: {}, imagePullPolicey: Never}]
       topologySpreadConstraints:
       - {maxSkew: 1, topologyKey: z, whenUnsatisfiable: DoNotSchedule}
       affinity:
