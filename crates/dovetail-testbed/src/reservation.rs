@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::{env, io, thread};
+use std::{env, io};
 
 use crate::Error;
 use crate::cache::Lock;
@@ -13,6 +13,9 @@ use crate::cache::Lock;
 const PORTS: Range<u16> = 21_000..23_000;
 
 const LIMIT_VARIABLE: &str = "DOVETAIL_TESTBED_LIMIT";
+
+/// Test beds mostly wait, so memory limits them before cores do. Each takes about 700 MiB.
+const DEFAULT_LIMIT: usize = 8;
 
 /// A free loopback port that no other test bed will choose while this value lives.
 #[derive(Debug)]
@@ -49,7 +52,7 @@ pub(crate) async fn take_turn() -> Result<Lock, Error> {
             variable: LIMIT_VARIABLE,
             problem: format!("expected a positive whole number, found {text:?}"),
         })?,
-        Err(_) => thread::available_parallelism().map_or(1, usize::from).clamp(4, 8),
+        Err(_) => DEFAULT_LIMIT,
     };
     let turns: Vec<_> = (0..limit.min(PORTS.len())).map(|turn| format!("bed-{turn}")).collect();
     Lock::take_any(&turns).await

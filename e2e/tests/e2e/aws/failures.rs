@@ -1,6 +1,5 @@
 //! Crashes, reused names, quotas and missing permissions.
 
-use dovetail_api::{Conditioned, NodePool};
 use dovetail_testbed::aws::{CLUSTER, Fault, Offerings};
 use dovetail_testbed::wait;
 use serde_json::json;
@@ -93,8 +92,7 @@ async fn a_lighter_pool_takes_over_from_one_out_of_quota_and_from_one_not_allowe
     rig.apply(&pools.map(|(name, weight, size)| pool(name, weight, size, "on-demand")).concat())
         .await;
     let controller = rig.run();
-    let are_ready = |all: &[NodePool]| all.iter().all(Conditioned::is_ready);
-    rig.bed.wait_for("the pools to be ready", are_ready).await.unwrap();
+    rig.await_pools().await;
 
     rig.apply(&[deployment("web", 1, json!({}))]).await;
     assert_eq!(rig.settled(1, &[]).await[0].pool_name(), Some("last"));

@@ -1,10 +1,11 @@
 //! Instances coming and going.
 
 use dovetail_api::NodeClaim;
-use dovetail_api::labels::{CAPACITY_TYPE, NODE_POOL};
+use dovetail_api::labels::{CAPACITY_TYPE, NODE_POOL, ZONE};
 use dovetail_aws::Ec2NodeClass;
 use dovetail_aws::annotations::{CLASS_HASH, TAGGED};
 use dovetail_aws::labels::INSTANCE_TENANCY as TENANCY;
+use dovetail_testbed::wait;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use serde_json::json;
@@ -48,16 +49,12 @@ async fn pods_run_on_demand_and_on_spot_and_their_instances_go_again() {
 async fn fifty_spot_interruptions_at_once_move_every_pod() {
     let rig = Rig::start().await;
     let controller = rig.run();
-    rig.apply(
-        &[pool("spot", 2, "c5.large", "spot"), pool("spare", 1, "m5.large", "on-demand")].concat(),
-    )
-    .await;
-    rig.bed
-        .wait_for("both classes", |all: &[Ec2NodeClass]| {
-            all.iter().all(dovetail_api::Conditioned::is_ready)
-        })
-        .await
-        .unwrap();
+    // In one zone, so that the first warning already rules out the offering of them all.
+    let mut spot = pool("spot", 2, "c5.large", "spot");
+    let zone = json!({"key": ZONE, "operator": "In", "values": ["us-east-1a"]});
+    spot[1]["spec"]["template"]["spec"]["requirements"].as_array_mut().unwrap().push(zone);
+    rig.apply(&[spot, pool("spare", 1, "m5.large", "on-demand")].concat()).await;
+    rig.await_pools().await;
     rig.apply(&[deployment("web", 50, json!({}))]).await;
     rig.settled(50, &[]).await;
 
@@ -80,7 +77,8 @@ async fn fifty_spot_interruptions_at_once_move_every_pod() {
             "{replacement:?}"
         );
     }
-    assert!(rig.aws.count("DeleteMessage").await.unwrap() >= 50);
+    let are_deleted = async || rig.aws.count("DeleteMessage").await.unwrap() >= 50;
+    wait::until("the warnings to be deleted", are_deleted).await.unwrap();
     rig.finish(controller).await;
 }
 
@@ -99,6 +97,7 @@ async fn a_reservation_takes_only_its_slots_and_a_dedicated_pool_gets_dedicated_
     dedicated[1]["spec"]["template"]["metadata"] = json!({"labels": {TENANCY: "dedicated"}});
     rig.apply(&[[class, open], dedicated].concat()).await;
     let controller = rig.run();
+    rig.await_pools().await;
     let alone = deployment("alone", 1, json!({TENANCY: "dedicated"}));
     rig.apply(&[deployment("web", 4, json!({NODE_POOL: "open"})), alone]).await;
     rig.settled(5, &[]).await;

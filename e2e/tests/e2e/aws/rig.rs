@@ -1,6 +1,6 @@
 //! A control plane, an AWS stand-in, and the manifests that the tests apply.
 
-use dovetail_api::{Conditioned, NodeClaim};
+use dovetail_api::{Conditioned, NodeClaim, NodePool};
 use dovetail_e2e::binary;
 use dovetail_e2e::replica::Replica;
 use dovetail_planner::annotations::Nomination;
@@ -89,6 +89,12 @@ impl Rig {
 
     pub async fn apply(&self, objects: &[Value]) {
         self.bed.apply_all(objects).await.unwrap();
+    }
+
+    /// Waits until every pool can launch, so that their weights decide between them.
+    pub async fn await_pools(&self) {
+        let are_ready = |all: &[NodePool]| all.iter().all(Conditioned::is_ready);
+        self.bed.wait_for("the pools to be ready", are_ready).await.unwrap();
     }
 
     pub async fn alive(&self) -> Vec<Instance> {

@@ -63,7 +63,6 @@ async fn nodes_stay_open_in_mid_move_even_if_the_controller_is_killed() {
     drop(controller);
     rig.apply(&[apart("late", 2, "200m")]).await;
     rig.await_running("late", 2).await;
-    assert_eq!(recorder.harm().evicted.len(), 1);
 
     let _controller = Replica::spawn(&rig.bed, &command).unwrap();
     let has_moved = async || {

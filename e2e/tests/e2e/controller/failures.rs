@@ -150,9 +150,11 @@ async fn one_bad_object_stops_everything() {
 async fn missing_permission() {
     let rig = Rig::start().await;
     let mut main = pool("main", 8);
-    main["spec"]["template"]["spec"]["terminationGracePeriod"] = "10s".into();
-    let brief = with(deployment("brief", 1, "1", "1Gi"), "terminationGracePeriodSeconds", 0.into());
-    rig.apply_pending(&[main, brief, deployment("slow", 1, "500m", "1Gi")]).await;
+    main["spec"]["template"]["spec"]["terminationGracePeriod"] = "1h".into();
+    // One pod is evicted. The other could outlast its node's grace period, so it is deleted.
+    let slow = deployment("slow", 1, "500m", "1Gi");
+    let slow = with(slow, "terminationGracePeriodSeconds", 7200.into());
+    rig.apply_pending(&[main, deployment("brief", 1, "1", "1Gi"), slow]).await;
     let controller = rig.run().await;
     let claims = rig.settled(2).await;
     for claim in &claims {
@@ -164,6 +166,6 @@ async fn missing_permission() {
     }
 
     let rules = dovetail_controller::permissions(&[]);
-    assert_eq!(rig.bed.unused_rights(&rig.identity, &rules).unwrap(), [""; 0]);
+    rig.await_use_of(&rules).await;
     rig.finish(controller).await;
 }

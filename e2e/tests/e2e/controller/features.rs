@@ -24,7 +24,7 @@ async fn finish(rig: &Rig, gate: Gate, controller: Running) {
     let always = dovetail_controller::permissions(&[]);
     let mut added = dovetail_controller::permissions(&[gate]);
     added.retain(|rule| !always.contains(rule));
-    assert_eq!(rig.bed.unused_rights(&rig.identity, &added).unwrap(), [""; 0]);
+    rig.await_use_of(&added).await;
     rig.finish(controller).await;
 }
 

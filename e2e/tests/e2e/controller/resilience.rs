@@ -1,7 +1,8 @@
 //! Fail-over, lost leadership, claims that vanish, and caps.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use dovetail_api::labels::INITIALIZED;
 use dovetail_api::{NodeClaim, NodePool};
 use dovetail_cloud::Provider;
 use dovetail_controller::{Caps, Settings};
@@ -43,7 +44,9 @@ async fn a_fail_over_in_mid_scale_up_buys_nothing_twice() {
     let leader = rig.run_with(candidate("first")).await;
     await_holder(&rig, "first").await;
     let standby = rig.run_with(candidate("second")).await;
-    rig.bed.wait_for("a closed node", |nodes: &[Node]| nodes.iter().any(is_closed)).await.unwrap();
+    // A slow poll can miss the time for which a node is closed.
+    let has_closed = |node: &Node| is_closed(node) || node.labels().contains_key(INITIALIZED);
+    rig.bed.wait_for("a closed node", |all: &[Node]| all.iter().any(has_closed)).await.unwrap();
     leader.crash().await;
 
     await_holder(&rig, "second").await;
@@ -52,7 +55,7 @@ async fn a_fail_over_in_mid_scale_up_buys_nothing_twice() {
     assert_eq!(rig.sim.launches().len(), claims.len());
     assert!(!rig.nodes().await.iter().any(is_closed));
     let on_leases = [rule("coordination.k8s.io", &["leases"], &["get", "create", "update"])];
-    assert_eq!(rig.bed.unused_rights(&rig.identity, &on_leases).unwrap(), [""; 0]);
+    rig.await_use_of(&on_leases).await;
     rig.finish(standby).await;
 }
 
@@ -126,19 +129,26 @@ async fn caps_hold_launches_back_and_say_so() {
     let rig = Rig::start().await;
     // Each pod needs a node of its own, at 0.0906 an hour or more.
     rig.apply_pending(&[pool("main", 2), deployment("web", 6, "1500m", "1Gi")]).await;
-    let mut caps = [Caps::default(); 3];
-    caps[0].launches_per_minute = Some(1);
-    caps[1].nodes = Some(2);
-    caps[2].hourly_cost = Some(Decimal::new(28, 2));
-    let names = ["MAX_LAUNCHES_PER_MINUTE", "MAX_NODES", "MAX_HOURLY_COST"];
-    for (index, (caps, name)) in caps.into_iter().zip(names).enumerate() {
+    let capped = async |caps, name| {
         let controller = rig.run_with(Settings::default().with_caps(caps)).await;
         rig.event_saying("CapReached", "main", name).await;
         rig.event_saying("FailedScheduling", "web-", name).await;
         let are_launched = |all: &[NodeClaim]| all.iter().all(|one| one.provider_id().is_some());
         let claims = rig.bed.wait_for("launches", are_launched).await.unwrap();
-        assert_eq!(claims.len(), index + 1);
-        assert!(rig.cost(&claims) <= Decimal::new(28, 2));
         rig.finish(controller).await;
-    }
+        claims
+    };
+    let [mut nodes, mut cost, mut rate] = [Caps::default(); 3];
+
+    nodes.nodes = Some(1);
+    assert_eq!(capped(nodes, "MAX_NODES").await.len(), 1);
+
+    cost.hourly_cost = Some(Decimal::new(19, 2));
+    let claims = capped(cost, "MAX_HOURLY_COST").await;
+    assert!(claims.len() == 2 && rig.cost(&claims) <= Decimal::new(19, 2), "{claims:#?}");
+
+    rate.launches_per_minute = Some(1);
+    let began = Instant::now();
+    let launches = capped(rate, "MAX_LAUNCHES_PER_MINUTE").await.len() - claims.len();
+    assert!(launches as u64 <= 1 + began.elapsed().as_secs() / 60, "{launches}");
 }

@@ -13,6 +13,7 @@ use dovetail_sim::SimProvider;
 use dovetail_sim::kubelet::START_SECONDS_ANNOTATION;
 use dovetail_testbed::{Identity, Testbed, wait};
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use rust_decimal::Decimal;
@@ -178,6 +179,13 @@ impl Rig {
     pub async fn gone(&self, claim: &NodeClaim) {
         let is_gone = |all: &[NodeClaim]| all.iter().all(|other| other.uid() != claim.uid());
         self.bed.wait_for("a claim to go", is_gone).await.unwrap();
+    }
+
+    /// Waits until the audit log shows that the controller has used every right in `rules`.
+    pub async fn await_use_of(&self, rules: &[PolicyRule]) {
+        let unused = || self.bed.unused_rights(&self.identity, rules).unwrap();
+        let outcome = wait::until("every right to be used", async || unused().is_empty()).await;
+        assert!(outcome.is_ok(), "not used: {:?}", unused());
     }
 
     /// Stops the controller, and checks what must hold after every test.
