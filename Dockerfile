@@ -4,7 +4,6 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 ARG DOVETAIL_COMMIT
-ENV CARGO_PROFILE_RELEASE_STRIP=symbols
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
     cargo build --release --locked --package dovetail-cli && cp target/release/dovetail /dovetail
