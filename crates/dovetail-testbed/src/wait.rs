@@ -40,21 +40,22 @@ pub async fn some_within<T>(
 pub(crate) struct Pace<'a> {
     what: &'a str,
     limit: Duration,
-    deadline: Instant,
+    started: Instant,
     pause: Duration,
 }
 
 impl<'a> Pace<'a> {
     pub(crate) fn new(what: &'a str, limit: Duration) -> Self {
-        Self { what, limit, deadline: Instant::now() + limit, pause: Duration::ZERO }
+        Self { what, limit, started: Instant::now(), pause: Duration::ZERO }
     }
 
     pub(crate) async fn attempt<T>(&mut self, probe: impl Future<Output = T>) -> Result<T, Error> {
         sleep(self.pause).await;
-        let began = Instant::now();
-        let outcome = timeout_at(self.deadline, probe).await.ok().filter(|_| began < self.deadline);
-        // A costly probe runs less often, to leave the processor to what it waits for.
-        self.pause = (began.elapsed() * 3).clamp(POLL_INTERVAL, Duration::from_secs(3));
+        let (began, deadline) = (Instant::now(), self.started + self.limit);
+        let outcome = timeout_at(deadline, probe).await.ok().filter(|_| began < deadline);
+        // A costly probe or a long wait polls less often, to leave the processor to what it awaits.
+        let slack = (self.started.elapsed() / 10).clamp(POLL_INTERVAL, Duration::from_millis(500));
+        self.pause = (began.elapsed() * 3).clamp(slack, Duration::from_secs(3));
         outcome.ok_or_else(|| Error::Timeout { what: self.what.to_owned(), waited: self.limit })
     }
 }

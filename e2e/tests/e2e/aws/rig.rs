@@ -1,7 +1,10 @@
 //! A control plane, an AWS stand-in, and the manifests that the tests apply.
 
+use std::time::Duration;
+
 use dovetail_api::{Conditioned, NodeClaim, NodePool};
 use dovetail_e2e::binary;
+use dovetail_e2e::fleet::is_running;
 use dovetail_e2e::replica::Replica;
 use dovetail_planner::annotations::Nomination;
 use dovetail_testbed::aws::{CLUSTER, Instance, NODE_ROLE, StandIn};
@@ -113,19 +116,19 @@ impl Rig {
         };
         let probe = async || {
             let claims: Vec<NodeClaim> = self.bed.list().await.unwrap();
+            if claims.len() != count || !claims.iter().all(is_good) {
+                return None;
+            }
             let pods: Vec<Pod> = self.bed.list().await.unwrap();
-            let is_running = |pod: &Pod| {
-                let pod = json!(pod);
-                pod["status"]["phase"] == "Running"
-                    && claims
-                        .iter()
-                        .any(|claim| claim.node_name() == pod["spec"]["nodeName"].as_str())
+            let is_placed = |pod: &Pod| {
+                let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
+                is_running(pod) && claims.iter().any(|claim| claim.node_name() == node)
             };
-            let is_settled = claims.len() == count && pods.len() == count;
-            (is_settled && claims.iter().all(is_good) && pods.iter().all(is_running))
-                .then_some(claims)
+            (pods.len() == count && pods.iter().all(is_placed)).then_some(claims)
         };
-        wait::some("every pod to run on a ready claim", probe).await.unwrap()
+        // Each node takes its share of a starved machine.
+        let limit = wait::DEADLINE + Duration::from_secs(10 * count as u64);
+        wait::some_within(limit, "every pod to run on a ready claim", probe).await.unwrap()
     }
 
     /// Checks that the cluster's live instances are exactly those of its claims.

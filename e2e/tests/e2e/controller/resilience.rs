@@ -41,9 +41,9 @@ async fn a_fail_over_in_mid_scale_up_buys_nothing_twice() {
     let rig = Rig::start().await;
     let objects = [vec![pool("main", 16), daemon_set("agent")], mixed_deployments()].concat();
     let pods = rig.apply_pending(&objects).await;
-    let leader = rig.run_with(candidate("first")).await;
+    let leader = rig.run_restarting(candidate("first"));
     await_holder(&rig, "first").await;
-    let standby = rig.run_with(candidate("second")).await;
+    let standby = rig.run_restarting(candidate("second"));
     // A slow poll can miss the time for which a node is closed.
     let has_closed = |node: &Node| is_closed(node) || node.labels().contains_key(INITIALIZED);
     rig.bed.wait_for("a closed node", |all: &[Node]| all.iter().any(has_closed)).await.unwrap();
@@ -94,7 +94,7 @@ async fn a_leader_that_wakes_to_find_its_lease_gone_writes_nothing() {
 async fn a_claim_created_and_deleted_within_a_second_leaves_nothing_behind() {
     let rig = Rig::start().await;
     rig.apply(&[pool("main", 8)]).await;
-    let controller = rig.run_with(candidate("only")).await;
+    let controller = rig.run().await;
     let pools = rig.bed.wait_for("the pool", |all: &[NodePool]| all[0].status.is_some()).await;
     let template = NodeClaim::for_pool(&pools.unwrap()[0]).unwrap();
     let claims = Api::<NodeClaim>::all(rig.bed.client());
@@ -116,8 +116,11 @@ async fn a_claim_created_and_deleted_within_a_second_leaves_nothing_behind() {
     rig.bed.wait_for("no claim", |all: &[NodeClaim]| all.is_empty()).await.unwrap();
     wait::until("no machine", async || rig.sim.list().await.unwrap().is_empty()).await.unwrap();
     rig.bed.wait_for("no node", |all: &[Node]| all.is_empty()).await.unwrap();
+    controller.stop().await;
 
     // An administrator hands the Lease to another, and the controller gives way.
+    let controller = rig.run_with(candidate("only")).await;
+    await_holder(&rig, "only").await;
     let theirs = Patch::Merge(json!({"spec": {"holderIdentity": "karpenter"}}));
     leases(&rig).patch(LEASE, &PatchParams::default(), &theirs).await.unwrap();
     assert!(matches!(controller.ended().await, dovetail_controller::Error::LostLease));

@@ -95,6 +95,24 @@ impl Rig {
         Running { monitor, shutdown, task }
     }
 
+    /// Starts again whenever it loses its Lease, as a pod would. A starved leader does lose it.
+    pub fn run_restarting(&self, settings: Settings) -> Running {
+        let (config, sim) = (self.identity.config(), Arc::new(self.sim.clone()));
+        let create =
+            move || Controller::new(config.clone(), sim.clone(), settings.clone()).unwrap();
+        let (mut controller, shutdown) = (create(), CancellationToken::new());
+        let (monitor, stop) = (controller.monitor(), shutdown.clone());
+        let task = tokio::spawn(async move {
+            loop {
+                match controller.run(stop.clone().cancelled_owned()).await {
+                    Err(dovetail_controller::Error::LostLease) => controller = create(),
+                    outcome => return outcome,
+                }
+            }
+        });
+        Running { monitor, shutdown, task }
+    }
+
     /// Applies objects, and waits until all of their pods are unschedulable.
     pub async fn apply_pending(&self, objects: &[Value]) -> usize {
         self.apply(objects).await;
