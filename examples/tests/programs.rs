@@ -69,7 +69,10 @@ fn the_demo_scales_up_and_down_and_cleans_up() -> Outcome {
 #[tokio::test]
 async fn the_demo_cleans_up_on_ctrl_c() -> Outcome {
     let scratch = Scratch::new()?;
-    let mut demo = Process::spawn(&Command::new(DEMO), scratch.path().join("log"))?;
+    let mut command = Command::new(DEMO);
+    // The wait below has a deadline, so its test bed must not queue behind others.
+    command.env("DOVETAIL_TESTBED_LIMIT", "100");
+    let mut demo = Process::spawn(&command, scratch.path().join("log"))?;
     let kubeconfig = wait::some("a kubeconfig", async || kubeconfig_in(&demo.output())).await?;
     let config: serde_json::Value = serde_json::from_slice(&std::fs::read(&kubeconfig)?)?;
     let url = config["clusters"][0]["cluster"]["server"].as_str().ok_or("no server")?;

@@ -12,7 +12,10 @@ const PROGRAM: &str = env!("CARGO_BIN_EXE_control-plane");
 #[tokio::test]
 async fn nothing_survives_an_owner_that_runs_no_destructor() -> Outcome {
     let scratch = Scratch::new()?;
-    let owner = Process::spawn(&Command::new(PROGRAM), scratch.path().join("log"))?;
+    let mut command = Command::new(PROGRAM);
+    // The wait below has a deadline, so its test bed must not queue behind others.
+    command.env("DOVETAIL_TESTBED_LIMIT", "100");
+    let owner = Process::spawn(&command, scratch.path().join("log"))?;
     let kubeconfig = wait::some("the kubeconfig's path", async || {
         owner.output().lines().find(|line| line.ends_with(".kubeconfig")).map(str::to_owned)
     })

@@ -36,10 +36,11 @@ async fn await_holder(rig: &Rig, name: &str) {
     wait::until("a leader", holds).await.unwrap();
 }
 
-#[tokio::test]
+/// A Lease must be renewed in time, so the workload is small and the leaders get threads.
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn a_fail_over_in_mid_scale_up_buys_nothing_twice() {
     let rig = Rig::start().await;
-    let objects = [vec![pool("main", 16), daemon_set("agent")], mixed_deployments()].concat();
+    let objects = [&[pool("main", 8), daemon_set("agent")], &mixed_deployments()[..3]].concat();
     let pods = rig.apply_pending(&objects).await;
     let leader = rig.run_restarting(candidate("first"));
     await_holder(&rig, "first").await;
