@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use crate::executor_rig::{Rig, deployed, executor, protected};
-use crate::fleet::{at, budget, replica};
-use crate::world::{World, node, outline, pool, spread};
+use crate::fleet::{at, budget, condition, replica};
+use crate::world::{LONG_AGO, World, node, outline, pool, spread};
 
 const NONE: [&str; 0] = [];
 
@@ -263,6 +263,18 @@ fn a_late_replacement_stops_blocking_other_moves_and_is_withdrawn() {
     assert_eq!([is_busy_after(&mut rig, 170), is_busy_after(&mut rig, 10)], [true, false]);
     assert!(rig.until("withdraw new0") >= 600);
     assert_eq!((rig.times("keep old").len(), rig.tainted(DISRUPTED)), (1, vec![]));
+}
+
+#[test]
+fn a_late_replacement_that_has_joined_gets_as_long_again() {
+    let mut rig = replacing();
+    let node = json!({"metadata": {"labels": {"karpenter.sh/initialized": "false"}}});
+    let claim = json!({"status": {"conditions": [condition("Registered", LONG_AGO)]}});
+    rig.world.run("new0", "small", node, claim);
+    let cancelled = rig.until("keep old");
+    assert_eq!(rig.run(5).tainted(DISRUPTED), NONE);
+    assert!(rig.until("withdraw new0") >= cancelled + 600);
+    assert!(rig.times("evict").is_empty());
 }
 
 #[test]
