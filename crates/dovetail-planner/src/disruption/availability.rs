@@ -30,6 +30,8 @@ pub(super) struct Availability {
     pub ready: usize,
     /// How many are still young, and not Ready yet.
     starting: usize,
+    /// How many are still to be made, for pods that moves have taken.
+    awaited: usize,
     /// When each of the pods that are too old to be starting was created.
     broken: Vec<Option<Timestamp>>,
     /// Pods younger than this count as Ready.
@@ -65,7 +67,8 @@ impl Availability {
         now: Timestamp,
     ) -> Self {
         let (ready, starting, broken) = Default::default();
-        let mut counts = Self { replicas: awaited, ready, starting, broken, presumed_ready, now };
+        let mut counts =
+            Self { replicas: awaited, ready, starting, awaited, broken, presumed_ready, now };
         for pod in pods.filter(|pod| !pod.eviction.is_released) {
             counts.replicas += usize::from(!(pod.is_terminating() && workload.replaces_at_once()));
             let machine = pod.node().and_then(|node| cluster.machines.by_node_name(node));
@@ -107,7 +110,9 @@ impl Availability {
             return if is_starting { Clearance::Wait } else { Clearance::Evict };
         }
         let is_excused = |created: &&_| excused_before.is_some() && **created < excused_before;
-        let excused = self.broken.iter().filter(is_excused).count();
+        // One that a stuck rollout has made beyond the replicas excuses no other's absence.
+        let shortfall = self.replicas.saturating_sub(self.ready + self.starting + self.awaited);
+        let excused = self.broken.iter().filter(is_excused).count().min(shortfall);
         let unready = self.replicas.saturating_sub(self.ready + excused);
         if self.ready > self.replicas {
             Clearance::Evict
@@ -126,6 +131,7 @@ impl Availability {
     pub(super) fn lose(&mut self, pod: &PodRecord) {
         if self.is_ready(pod) && !pod.eviction.is_released {
             self.ready = self.ready.saturating_sub(1);
+            self.awaited += 1;
         }
     }
 }

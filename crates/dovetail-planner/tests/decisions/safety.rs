@@ -119,6 +119,15 @@ fn drift_does_not_wait_for_a_replica_that_was_broken_before_it() {
 }
 
 #[test]
+fn a_broken_pod_beyond_the_replicas_does_not_let_drift_take_two_at_once() {
+    let mut rig = fleet(3, json!({}));
+    rig.put(unready("web-surplus", "x", -9000));
+    rig.world.run("old", "large", json!({}), drifted(json!({})));
+    rig.start().until("delete old");
+    assert_eq!((widest_wave(&rig), rig.times("evict").len()), (1, 3));
+}
+
+#[test]
 fn replicas_that_would_all_end_with_their_node_keep_it() {
     let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
     let mut rig = fleet(2, tolerant.clone());
