@@ -7,6 +7,7 @@ mod convert;
 mod explain;
 mod hand_back;
 mod plan;
+mod replay;
 mod savings;
 #[cfg(feature = "aws")]
 mod takeover_check;
@@ -22,6 +23,9 @@ pub enum Command {
     /// List the moves that would make a running fleet cheaper
     #[command(after_help = savings::EXAMPLES)]
     Savings(savings::Args),
+    /// Run the controller over a trace of pods, with no cluster, and give the bill
+    #[command(after_help = replay::EXAMPLES)]
+    Replay(Box<replay::Args>),
     /// Say why a node stays, or why a pod has no node
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Args),
@@ -64,6 +68,7 @@ impl Command {
         match self {
             Self::Plan(args) => return plan::run(&args),
             Self::Savings(args) => savings::run(&args)?,
+            Self::Replay(args) => replay::run(&args)?,
             Self::Explain(args) => return explain::run(&args),
             Self::Validate(args) => validate::run(&args)?,
             Self::Convert(args) => convert::run(&args)?,

@@ -8,6 +8,7 @@ mod input;
 mod money;
 mod output;
 mod page;
+mod policy_flags;
 mod progress;
 mod report;
 mod solver_flags;

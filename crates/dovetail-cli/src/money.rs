@@ -1,4 +1,4 @@
-//! CatalogInfo as people read them.
+//! Prices as people read them.
 
 use rust_decimal::Decimal;
 

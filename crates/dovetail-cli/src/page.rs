@@ -5,6 +5,7 @@
 
 mod card;
 mod plan;
+mod replay;
 mod savings;
 
 use std::cmp::Reverse;
@@ -14,6 +15,7 @@ use rust_decimal::Decimal;
 
 use self::card::Card;
 pub use self::plan::plan;
+pub use self::replay::replay;
 pub use self::savings::savings;
 use crate::money;
 use crate::report::{Unschedulable, grouped};

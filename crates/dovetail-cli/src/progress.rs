@@ -21,3 +21,13 @@ pub fn during<T>(activity: &'static str, work: impl FnOnce() -> T) -> T {
     bar.finish_and_clear();
     result
 }
+
+/// Does work that says how far it is towards `end`. That shows on standard error until it ends.
+pub fn up_to<T>(activity: &'static str, end: u64, work: impl FnOnce(&dyn Fn(u64)) -> T) -> T {
+    let style = ProgressStyle::with_template("{msg}... {percent}%, {eta} left");
+    let bar = ProgressBar::new(end).with_style(style.expect("the template is a constant"));
+    bar.set_message(activity);
+    let result = work(&|reached| bar.set_position(reached));
+    bar.finish_and_clear();
+    result
+}

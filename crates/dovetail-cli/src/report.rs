@@ -1,6 +1,7 @@
 //! A plan as it is printed. The serialized keys are a promise to scripts.
 
 pub mod impacts;
+pub mod replay;
 pub mod savings;
 mod summary;
 
@@ -18,6 +19,7 @@ use kube::ResourceExt;
 use rust_decimal::Decimal;
 use serde::{Serialize, Serializer};
 
+pub use self::replay::Replay;
 pub use self::savings::Savings;
 use crate::output::Price;
 use crate::terminal::count;

@@ -16,6 +16,7 @@ pub use convert::convert;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use error::{CatalogFileError, Error, ListError};
 pub use input::read_catalog;
+pub use input::text::read_path as read_text;
 pub use manifests::{Manifests, Validated};
 pub use settings::Settings;
-pub use snapshot::{Snapshot, StaticNode};
+pub use snapshot::{Platform, Snapshot, StaticNode};

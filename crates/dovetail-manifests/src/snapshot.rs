@@ -2,13 +2,14 @@
 
 mod buffers;
 mod catalogs;
+mod platform;
 mod static_nodes;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Instant;
 
-use dovetail_api::{Budget, NodeClaim, NodePool, labels};
-use dovetail_cloud::{Catalog, OfflineProvider};
+use dovetail_api::{Budget, LabelRules, NodeClaim, NodePool, labels};
+use dovetail_cloud::{Catalog, ClassKind, OfflineProvider};
 use dovetail_planner::cluster::{BufferPods, Cluster, PodName};
 use dovetail_planner::config::Gate;
 use dovetail_planner::disruption::{Assessment, Disruptor};
@@ -21,6 +22,7 @@ use kube::ResourceExt;
 
 pub(crate) use self::buffers::resolve_buffers;
 pub(crate) use self::catalogs::base_catalog;
+pub use self::platform::Platform;
 pub use self::static_nodes::StaticNode;
 use crate::karpenter::{self, Classes};
 use crate::settings::Catalogs;
@@ -37,6 +39,10 @@ pub struct Snapshot {
     parsed_at: Instant,
     foreign_pools: BTreeSet<String>,
     cluster: Cluster,
+    class_kind: ClassKind,
+    label_rules: LabelRules,
+    /// By pool, as the cloud lists them.
+    listed: BTreeMap<String, Catalog>,
     pool_catalogs: PoolCatalogs,
     provisioner: Provisioner,
 }
@@ -58,7 +64,8 @@ impl Snapshot {
         parts: Parts,
         diagnostics: &mut Diagnostics,
     ) -> Self {
-        let pool_catalogs = catalogs::of_pools(provider, classes, &parts, diagnostics);
+        let listed = catalogs::listed(provider, classes, &parts, diagnostics);
+        let pool_catalogs = catalogs::overlaid(provider, &listed, &parts, diagnostics);
         let Parts { builtin, karpenter, buffers, catalog, settings, parsed_at } = parts;
         let mut cluster = cluster_of(&builtin, &karpenter);
         cluster.set_buffers(buffers);
@@ -83,6 +90,9 @@ impl Snapshot {
             parsed_at,
             foreign_pools,
             cluster,
+            class_kind,
+            label_rules: provider.label_rules(),
+            listed,
             pool_catalogs,
             provisioner,
         }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use clap::ValueEnum;
 use dovetail_cloud::Provider;
-use dovetail_controller::{Controller, Gate, Settings};
+use dovetail_controller::Controller;
 use dovetail_sim::SimProvider;
 
 use self::price_list::PriceList;
@@ -152,9 +152,7 @@ async fn serve<P: Provider>(
         () = &mut shutdown => return Ok(()),
         provider = connect => Arc::new(provider?),
     };
-    let gates = Gate::ALL.iter().copied().filter(|gate| args.features.has(*gate));
-    let settings = args.tuning.settings(config).with_node_fee(args.features.node_fee);
-    let settings = gates.fold(settings, Settings::with_gate);
+    let settings = args.tuning.settings(config, &args.features);
     let controller = Controller::new(config.clone(), provider, settings)?;
     subject.get_or_init(|| controller.monitor());
     Ok(controller.run(shutdown).await?)

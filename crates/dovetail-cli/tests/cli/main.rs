@@ -12,6 +12,7 @@ mod limits;
 mod live;
 mod output;
 mod pages;
+mod replay;
 mod replicas;
 #[cfg(feature = "aws")]
 mod role;

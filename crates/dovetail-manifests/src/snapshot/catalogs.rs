@@ -26,21 +26,30 @@ pub fn base_catalog(
     }
 }
 
-/// Each pool's types, after NodeOverlays and the node fee.
-pub fn of_pools<P: OfflineProvider>(
+/// Each pool's catalog, by the pool's name.
+pub fn listed<P: OfflineProvider>(
     provider: &P,
     classes: &Classes<P>,
     parts: &Parts,
     diagnostics: &mut Diagnostics,
+) -> BTreeMap<String, Catalog> {
+    match &parts.settings.catalogs {
+        Catalogs::Builtin => sized_by_class(provider, classes, parts, diagnostics),
+        Catalogs::Shared(catalog) => {
+            parts.karpenter.pools.iter().map(|pool| (pool.name_any(), catalog.clone())).collect()
+        }
+        Catalogs::ByPool(catalogs) => catalogs.clone(),
+    }
+}
+
+/// Each pool's types, after NodeOverlays and the node fee.
+pub fn overlaid(
+    provider: &impl OfflineProvider,
+    by_pool: &BTreeMap<String, Catalog>,
+    parts: &Parts,
+    diagnostics: &mut Diagnostics,
 ) -> PoolCatalogs {
     let Parts { karpenter, settings, .. } = parts;
-    let by_pool = match &settings.catalogs {
-        Catalogs::Builtin => &sized_by_class(provider, classes, parts, diagnostics),
-        Catalogs::Shared(catalog) => {
-            &karpenter.pools.iter().map(|pool| (pool.name_any(), catalog.clone())).collect()
-        }
-        Catalogs::ByPool(catalogs) => catalogs,
-    };
     let catalogs = PoolCatalogs::new(
         karpenter.pools.iter().filter_map(|pool| Some((pool, by_pool.get(&pool.name_any())?))),
         karpenter.overlays.iter().filter(|_| settings.has(Gate::NodeOverlay)),

@@ -1,0 +1,168 @@
+//! Running the controller and the simulated cluster together, from a trace's start to its end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dovetail_controller::{Clock, Controller, Settings};
+use dovetail_manifests::Platform;
+use dovetail_metrics::Registry;
+use dovetail_sim::world::resource::{DEPLOYMENTS, JOBS};
+use dovetail_sim::world::{Cloud, Event, Hooks, Key, Machine, Network, Pod, World};
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::Error;
+use crate::trace::{Kind, Trace};
+
+/// A trace's first second is midnight UTC on a Monday, which is what budgets' schedules see.
+pub(crate) const START: Timestamp = Timestamp::constant(1_799_020_800, 0);
+const NAMESPACE: &str = "default";
+
+/// What happened in a replay.
+#[derive(Default)]
+pub(crate) struct Record {
+    pub machines: Vec<Machine>,
+    /// For each pod, the seconds from its creation until it was bound, deleted or the trace ended.
+    pub waits: Vec<u32>,
+    /// By workload.
+    pub evictions: BTreeMap<usize, usize>,
+}
+
+impl Record {
+    fn end_wait(&mut self, world: &World, pod: &Pod) {
+        if pod.node.is_none() && !pod.is_daemon() {
+            self.waits.push((world.now().as_second() - pod.created).try_into().unwrap_or(0));
+        }
+    }
+
+    fn evict(&mut self, pod: &Pod) {
+        let name =
+            pod.workload().filter(|_| pod.is_active() && !pod.is_daemon()).map(|it| &it.1.name);
+        if let Some(index) = name.and_then(|name| name.split(['w', 'j']).nth(1)?.parse().ok()) {
+            *self.evictions.entry(index).or_default() += 1;
+        }
+    }
+}
+
+impl Hooks for Record {
+    fn observe(&mut self, world: &World, event: Event<'_>) {
+        match event {
+            Event::Bound { pod, .. } | Event::Deleted(pod, _) => self.end_wait(world, pod),
+            Event::Evicted(pod) => self.evict(pod),
+            Event::Terminated(id) => {
+                world.store.pods_on(&world.machines[id].node).for_each(|pod| self.evict(pod));
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(crate) fn play(
+    platform: &Platform,
+    trace: &Trace,
+    settings: Settings,
+    progress: impl FnMut(u32),
+) -> Result<Record, Error> {
+    // The Kubernetes client's jitter comes from this thread's generator.
+    fastrand::seed(0);
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
+    runtime.block_on(run(platform, trace, settings, progress))
+}
+
+async fn run(
+    platform: &Platform,
+    trace: &Trace,
+    settings: Settings,
+    mut progress: impl FnMut(u32),
+) -> Result<Record, Error> {
+    let cloud = Cloud::new(platform.class_kind, platform.class_catalogs.clone());
+    let mut world = World::new(cloud.with_label_rules(platform.label_rules.clone()), START, 0);
+    for (resource, object) in platform.objects() {
+        world.store.create(resource, object);
+    }
+    let (mut network, mut record, began) = (Network::to(&world), Record::default(), Instant::now());
+    let settings = settings.with_clock(Clock::virtual_from(START)).with_registry(Registry::new());
+    let link = network.link(0);
+    let controller = Controller::with_client(link.client(), Arc::new(link), settings);
+    let controller = tokio::spawn(controller.run(std::future::pending()));
+
+    let mut users = Users::new(trace);
+    for second in 0..trace.seconds() {
+        progress(second);
+        users.act(second, &mut world);
+        world.tick(&mut record);
+        let next_tick = began + Duration::from_secs(u64::from(second) + 1);
+        while Instant::now() < next_tick {
+            world.deliver();
+            for call in network.gather(next_tick).await {
+                world.serve(call, true, &mut record);
+            }
+        }
+        if controller.is_finished() {
+            return Err(Error::Controller(match controller.await {
+                Ok(outcome) => outcome.err().map(|error| error.to_string()).unwrap_or_default(),
+                Err(error) => error.to_string(),
+            }));
+        }
+    }
+    world.store.pods().for_each(|pod| record.end_wait(&world, pod));
+    record.machines = world.machines.into_values().collect();
+    Ok(record)
+}
+
+/// Those who scale the trace's Deployments and create its Jobs. Workload 7 is the Deployment `w7`,
+/// or Jobs such as `w7j123`, since a trace's own names need not be valid in Kubernetes.
+struct Users<'a> {
+    trace: &'a Trace,
+    changes: BTreeMap<(u32, usize), isize>,
+    replicas: BTreeMap<usize, usize>,
+    /// How many of the trace's pods have started.
+    started: usize,
+}
+
+impl<'a> Users<'a> {
+    fn new(trace: &'a Trace) -> Self {
+        let mut changes = trace.changes();
+        changes.retain(|(_, index), _| trace.workloads[*index].kind == Kind::Service);
+        Self { trace, changes, replicas: BTreeMap::new(), started: 0 }
+    }
+
+    fn act(&mut self, second: u32, world: &mut World) {
+        while let Some(due) = self.changes.first_entry().filter(|it| it.key().0 <= second) {
+            let ((_, index), change) = due.remove_entry();
+            let replicas = self.replicas.entry(index).or_default();
+            *replicas = replicas.saturating_add_signed(change);
+            let (name, workload) = (format!("w{index}"), &self.trace.workloads[index]);
+            let scale = json!({"spec": {"replicas": replicas}});
+            if world.store.merge(DEPLOYMENTS, &Key::new(NAMESPACE, &name), &scale).is_none() {
+                let deployment = json!({
+                    "apiVersion": "apps/v1", "kind": "Deployment",
+                    "metadata": {"namespace": NAMESPACE, "name": name},
+                    "spec": {
+                        "replicas": replicas,
+                        "selector": {"matchLabels": {"app": workload.name}},
+                        "template": workload.template(None),
+                    },
+                });
+                world.store.create(DEPLOYMENTS, deployment);
+            }
+        }
+        while let Some(pod) = self.trace.pods.get(self.started).filter(|pod| pod.start <= second) {
+            self.started += 1;
+            let workload = &self.trace.workloads[pod.workload];
+            if workload.kind == Kind::Job {
+                let name = format!("w{}j{}", pod.workload, self.started);
+                let template = workload.template(pod.end.map(|end| end - pod.start));
+                let job = json!({
+                    "apiVersion": "batch/v1", "kind": "Job",
+                    "metadata": {"namespace": NAMESPACE, "name": name},
+                    "spec": {"ttlSecondsAfterFinished": 0, "template": template},
+                });
+                world.store.create(JOBS, job);
+            }
+        }
+    }
+}

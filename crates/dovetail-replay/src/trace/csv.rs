@@ -1,0 +1,272 @@
+//! Reading a trace from CSV, with one row for each pod.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use super::{Kind, Lifetime, Trace, Workload};
+
+const COLUMNS: [&str; 7] = ["start", "end", "workload", "kind", "cpu", "memory", "gpu"];
+const MOST_SECONDS: u32 = 366 * 24 * 3600;
+const MOST_ROWS: usize = 1_000_000;
+/// As many as Kubernetes supports.
+const MOST_AT_ONCE: isize = 150_000;
+
+/// What is wrong with a trace, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct TraceError {
+    /// The line, from 1.
+    pub line: u64,
+    /// The column's number, from 1, and its name.
+    pub column: Option<(usize, &'static str)>,
+    /// What is wrong.
+    pub problem: String,
+}
+
+impl fmt::Display for TraceError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "line {}", self.line)?;
+        if let Some((number, name)) = self.column {
+            write!(formatter, ", column {number} ({name})")?;
+        }
+        write!(formatter, ": {}", self.problem)
+    }
+}
+
+fn on_line(line: u64, problem: impl Into<String>) -> TraceError {
+    TraceError { line, column: None, problem: problem.into() }
+}
+
+struct Row<'a> {
+    record: &'a StringRecord,
+    line: u64,
+    /// The place of each column that the header names.
+    places: &'a BTreeMap<&'static str, usize>,
+}
+
+impl Row<'_> {
+    fn text(&self, column: &str) -> &str {
+        self.record.get(self.places[column]).unwrap_or_default()
+    }
+
+    fn error(&self, column: &'static str, problem: impl Into<String>) -> TraceError {
+        TraceError {
+            column: Some((self.places[column] + 1, column)),
+            ..on_line(self.line, problem)
+        }
+    }
+
+    fn number(&self, column: &'static str, unit: &str, most: u32) -> Result<u32, TraceError> {
+        let text = self.text(column);
+        text.parse().ok().filter(|number| *number <= most).ok_or_else(|| {
+            let shown: String = text.chars().take(40).collect();
+            self.error(
+                column,
+                format!("expected a whole number of {unit} from 0 to {most}, not {shown:?}"),
+            )
+        })
+    }
+
+    fn workload(&self) -> Result<Workload, TraceError> {
+        let name = self.text("workload");
+        if !(1..=253).contains(&name.len()) {
+            return Err(self.error("workload", "expected a name of 1 to 253 bytes"));
+        }
+        Ok(Workload {
+            name: name.to_owned(),
+            kind: match self.text("kind") {
+                "service" => Kind::Service,
+                "job" => Kind::Job,
+                _ => return Err(self.error("kind", "expected service or job")),
+            },
+            millicores: self.number("cpu", "millicores", 10_000_000)?,
+            mebibytes: self.number("memory", "MiB", 100_000_000)?,
+            gpus: self.number("gpu", "GPUs", 1000)?,
+        })
+    }
+
+    fn lifetime(&self, workload: usize) -> Result<Lifetime, TraceError> {
+        let start = self.number("start", "seconds", MOST_SECONDS)?;
+        let end =
+            (!self.text("end").is_empty()).then(|| self.number("end", "seconds", MOST_SECONDS));
+        match end.transpose()? {
+            Some(end) if end < start => {
+                Err(self.error("end", format!("{end} is before the start, {start}")))
+            }
+            end => Ok(Lifetime { start, end, workload }),
+        }
+    }
+
+    fn check_agrees(&self, own: &Workload, first: &Workload, line: u64) -> Result<(), TraceError> {
+        let differences = [
+            ("kind", own.kind != first.kind),
+            ("cpu", own.millicores != first.millicores),
+            ("memory", own.mebibytes != first.mebibytes),
+            ("gpu", own.gpus != first.gpus),
+        ];
+        let Some((column, _)) = differences.into_iter().find(|it| it.1) else { return Ok(()) };
+        Err(self.error(
+            column,
+            format!("differs from line {line}; a workload has one size and one kind"),
+        ))
+    }
+}
+
+impl Trace {
+    /// Reads the columns `start,end,workload,kind,cpu,memory,gpu`. Neither the order of the columns
+    /// nor that of the rows matters, and other columns are ignored.
+    pub fn from_csv(text: &str) -> Result<Self, TraceError> {
+        let mut reader = ReaderBuilder::new()
+            .trim(Trim::All)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        let mut records =
+            reader.records().map_while(Result::ok).filter(|it| it.iter().any(|it| !it.is_empty()));
+        let header = records.next().unwrap_or_default();
+        let places = places(&header, line_of(&header, text))?;
+        let (mut workloads, mut rows) =
+            (BTreeMap::<String, (Workload, u64, usize)>::new(), Vec::new());
+        let mut lines = Lines::new(text);
+        for record in records {
+            let row = Row { record: &record, line: lines.of(&record), places: &places };
+            if record.len() != header.len() {
+                let problem =
+                    format!("has {} fields, where the header has {}", record.len(), header.len());
+                return Err(on_line(row.line, problem));
+            }
+            if rows.len() == MOST_ROWS {
+                return Err(on_line(row.line, format!("is over the limit of {MOST_ROWS} pods")));
+            }
+            let (own, next) = (row.workload()?, workloads.len());
+            let (first, line, index) =
+                workloads.entry(own.name.clone()).or_insert((own.clone(), row.line, next));
+            row.check_agrees(&own, first, *line)?;
+            rows.push((row.lifetime(*index)?, row.line));
+        }
+
+        // Workloads are numbered by name, so that the order of the rows cannot change a result.
+        let mut numbers = vec![0; workloads.len()];
+        workloads.values().enumerate().for_each(|(number, (.., index))| numbers[*index] = number);
+        rows.iter_mut().for_each(|(pod, _)| pod.workload = numbers[pod.workload]);
+        rows.sort_unstable();
+        let end = rows.iter().map(|(pod, _)| pod.end.unwrap_or(pod.start)).max().unwrap_or(0);
+        if end == 0 {
+            return Err(on_line(
+                lines.line,
+                "the trace has no length: it needs a pod that starts or ends after 0",
+            ));
+        }
+        let workloads = workloads.into_values().map(|(workload, ..)| workload).collect();
+        let trace = Self { workloads, pods: rows.iter().map(|(pod, _)| *pod).collect(), end };
+        match trace.first_second_above(MOST_AT_ONCE) {
+            Some(second) => {
+                let line = rows.iter().rfind(|(pod, _)| pod.start <= second).map_or(1, |row| row.1);
+                Err(on_line(line, format!("is over the limit of {MOST_AT_ONCE} pods at once")))
+            }
+            None => Ok(trace),
+        }
+    }
+
+    fn first_second_above(&self, pods: isize) -> Option<u32> {
+        let mut by_second = BTreeMap::<u32, isize>::new();
+        for ((second, _), change) in self.changes() {
+            *by_second.entry(second).or_default() += change;
+        }
+        let mut wanted = 0;
+        by_second.into_iter().find_map(|(second, change)| {
+            wanted += change;
+            (wanted > pods).then_some(second)
+        })
+    }
+}
+
+fn places(header: &StringRecord, line: u64) -> Result<BTreeMap<&'static str, usize>, TraceError> {
+    let place = |column: &'static str| {
+        let mut places = header.iter().enumerate().filter(|it| it.1.eq_ignore_ascii_case(column));
+        match (places.next(), places.next()) {
+            (Some((place, _)), None) => Ok((column, place)),
+            (Some(_), Some(_)) => Err(on_line(line, format!("the header names {column} twice"))),
+            (None, _) => Err(on_line(
+                line,
+                format!("the header lacks {column}; expected {}", COLUMNS.join(",")),
+            )),
+        }
+    };
+    COLUMNS.into_iter().map(place).collect()
+}
+
+fn line_of(record: &StringRecord, text: &str) -> u64 {
+    Lines::new(text).of(record)
+}
+
+/// Counts lines up to each record in turn. A record's own position is where the last one ended,
+/// which is before any blank lines, and before the second half of a CRLF.
+struct Lines<'a> {
+    text: &'a [u8],
+    counted: usize,
+    line: u64,
+}
+
+impl<'a> Lines<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text: text.as_bytes(), counted: 0, line: 1 }
+    }
+
+    fn of(&mut self, record: &StringRecord) -> u64 {
+        let after_last = record.position().map_or(0, |it| it.byte() as usize);
+        let gap = self.text.iter().skip(after_last).take_while(|byte| b"\r\n".contains(byte));
+        let start = after_last + gap.count();
+        let passed = self.text.get(self.counted..start).unwrap_or_default();
+        self.line += passed.iter().filter(|byte| **byte == b'\n').count() as u64;
+        self.counted = start;
+        self.line
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str =
+        "start,end,workload,kind,cpu,memory,gpu\n0,60,web,service,500,512,0\n5,,build,job,1,2,3\n";
+
+    #[test]
+    fn a_trace_reads_the_same_however_it_was_saved() {
+        let clean = Trace::from_csv(CLEAN).unwrap();
+        assert_eq!((clean.seconds(), clean.pods(), clean.pods[1].end), (60, 2, None));
+        for text in [
+            &CLEAN.replace('\n', "\r\n"),
+            &CLEAN.replace(',', " , "),
+            &format!("\n{}\n,,,,,,\n", CLEAN.replace("web", "\"web\"")),
+            "Workload,note,kind,cpu,memory,gpu,start,end\nbuild,x,job,1,2,3,5,\nweb,,service,500,512,0,0,60",
+        ] {
+            assert_eq!(Trace::from_csv(text).as_ref(), Ok(&clean), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_fault_is_named_by_line_and_column() {
+        for (row, expected) in [
+            ("1.5,9,a,job,1,1,0", "line 5, column 1 (start): expected a whole number of seconds"),
+            ("9,8,a,job,1,1,0", "line 5, column 2 (end): 8 is before the start, 9"),
+            ("0,99999999999,a,job,1,1,0", "line 5, column 2 (end): expected"),
+            ("0,9,,job,1,1,0", "line 5, column 3 (workload): expected a name"),
+            ("0,9,a,cron,1,1,0", "line 5, column 4 (kind): expected service or job"),
+            ("0,9,a,job,-1,1,0", "line 5, column 5 (cpu): expected"),
+            ("0,9,web,service,500,1,0", "line 5, column 6 (memory): differs from line 2"),
+            ("0,9,a,job,1,1", "line 5: has 6 fields, where the header has 7"),
+        ] {
+            for ending in ["\n", "\r\n"] {
+                let text = format!("{CLEAN}\n{row}\n").replace('\n', ending);
+                let error = Trace::from_csv(&text).unwrap_err().to_string();
+                assert!(error.starts_with(expected), "{error}");
+            }
+        }
+        let error = |text| Trace::from_csv(text).unwrap_err().to_string();
+        assert!(error("").starts_with("line 1: the header lacks start"));
+        assert!(error("start,end,workload,kind,cpu,memory,gpu\n").contains("has no length"));
+    }
+}
