@@ -9,7 +9,7 @@ use dovetail_planner::annotations::{self, BLOCKED_CONDITION};
 use dovetail_planner::cluster::PodRecord;
 use dovetail_planner::disruption::{self, Action, Cause, Move, MoveError, Outcome, Reply, Retired};
 use dovetail_solver::Decimal;
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ListParams;
@@ -135,7 +135,10 @@ async fn announce(context: &Context, plan: &Move) -> Result<(), ApiError> {
     };
     let claims = plan.retired.iter().filter_map(|one| one.claim.as_deref());
     let marks: Vec<_> = claims.map(|claim| edit_claim(context, claim, mark)).collect();
-    try_join_all(marks).await?;
+    let outcomes = join_all(marks).await;
+    // A rollback that read a stale cache would find no mark to lift.
+    context.launches.lock().await.is_cached = false;
+    outcomes.into_iter().collect::<Result<(), _>>()?;
     context.registry.inc(&DECISIONS, labels(plan));
     let types: Vec<_> = plan.replacements.iter().map(|one| one.instance_type.as_str()).collect();
     tracing::info!(
