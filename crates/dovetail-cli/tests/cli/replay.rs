@@ -61,6 +61,26 @@ fn services_are_moved_off_a_node_that_is_too_large_and_jobs_are_not() {
 }
 
 #[test]
+fn a_halved_workload_is_repacked_near_a_fresh_plan_with_no_more_evictions_than_pods() {
+    const SIZES: [(u32, u32); 4] = [(500, 1024), (250, 3072), (1500, 2048), (100, 256)];
+    let rows = |start: u32, end: u32| -> String {
+        let row =
+            |(app, (cpu, memory))| format!("{start},{end},app{app},service,{cpu},{memory},0\n");
+        SIZES.into_iter().enumerate().map(|size| row(size).repeat(8)).collect()
+    };
+    let last_cost = |report: &Value| -> Decimal {
+        let nodes = report["nodes"].as_array().unwrap().iter();
+        nodes
+            .filter(|node| node["end"] == report["seconds"])
+            .map(|node| money(&node["price"]))
+            .sum()
+    };
+    let (halved, fresh) = (replay(&(rows(0, 300) + &rows(0, 1500)), ""), replay(&rows(0, 30), ""));
+    assert!(last_cost(&halved) <= last_cost(&fresh) * Decimal::new(115, 2), "{halved}");
+    assert!((1..=32).contains(&halved["evictions"].as_u64().unwrap()), "{halved}");
+}
+
+#[test]
 fn the_controllers_settings_apply() {
     assert_eq!(replay(&shrinking("job"), "--protect-work=false")["jobsEvicted"], 2);
     let capped = replay(&shrinking("job"), "--max-nodes 0");

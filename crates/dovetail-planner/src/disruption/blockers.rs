@@ -71,6 +71,10 @@ impl<'a> Blockers<'a> {
         match availability.clearance(pod, excused_before) {
             Clearance::Wait if !self.safety.wait_for_ready => Clearance::Evict,
             Clearance::Interrupt if self.can_surge(pod) => Clearance::Surge,
+            // Its broken siblings may yet recover, and then no gap is needed.
+            Clearance::Interrupt if self.safety.wait_for_ready && availability.replicas > 1 => {
+                Clearance::Wait
+            }
             clearance => clearance,
         }
     }

@@ -119,6 +119,15 @@ fn drift_does_not_wait_for_a_replica_that_was_broken_before_it() {
 }
 
 #[test]
+fn drift_does_not_take_the_last_ready_replica_because_the_others_are_broken() {
+    let mut rig = fleet(2, json!({}));
+    rig.world.add(&deployment(2, json!({"spec": {"strategy": {"type": "Recreate"}}})));
+    rig.put(unready("web-1", "x", -9000));
+    rig.world.run("old", "large", json!({}), drifted(json!({})));
+    assert_eq!(verdict(&rig), "old stays: TooFewReady");
+}
+
+#[test]
 fn a_broken_pod_beyond_the_replicas_does_not_let_drift_take_two_at_once() {
     let mut rig = fleet(3, json!({}));
     rig.put(unready("web-surplus", "x", -9000));
