@@ -18,6 +18,8 @@ use crate::trace::{Kind, Trace};
 
 /// A trace's first second is midnight UTC on a Monday, which is what budgets' schedules see.
 pub(crate) const START: Timestamp = Timestamp::constant(1_799_020_800, 0);
+/// A pod that goes sooner than this may only have been too brief for a new node.
+const UNSERVED_SECONDS: u32 = 300;
 const NAMESPACE: &str = "default";
 
 /// What happened in a replay.
@@ -26,14 +28,18 @@ pub(crate) struct Record {
     pub machines: Vec<Machine>,
     /// For each pod, the seconds from its creation until it was bound, deleted or the trace ended.
     pub waits: Vec<u32>,
+    /// How many pods waited long, and were never bound.
+    pub unserved: usize,
     /// By workload.
     pub evictions: BTreeMap<usize, usize>,
 }
 
 impl Record {
-    fn end_wait(&mut self, world: &World, pod: &Pod) {
+    fn end_wait(&mut self, world: &World, pod: &Pod, is_bound: bool) {
         if pod.node.is_none() && !pod.is_daemon() {
-            self.waits.push((world.now().as_second() - pod.created).try_into().unwrap_or(0));
+            let wait = (world.now().as_second() - pod.created).try_into().unwrap_or(0);
+            self.waits.push(wait);
+            self.unserved += usize::from(!is_bound && wait >= UNSERVED_SECONDS);
         }
     }
 
@@ -49,8 +55,9 @@ impl Record {
 impl Hooks for Record {
     fn observe(&mut self, world: &World, event: Event<'_>) {
         match event {
-            Event::Bound { pod, .. } | Event::Deleted(pod, _) => self.end_wait(world, pod),
-            Event::Evicted(pod) => self.evict(pod),
+            Event::Bound { pod, .. } => self.end_wait(world, pod, true),
+            Event::Deleted(pod, _) => self.end_wait(world, pod, false),
+            Event::Evicted(pod) | Event::Preempted(pod) => self.evict(pod),
             Event::Terminated(id) => {
                 world.store.pods_on(&world.machines[id].node).for_each(|pod| self.evict(pod));
             }
@@ -108,7 +115,7 @@ async fn run(
             }));
         }
     }
-    world.store.pods().for_each(|pod| record.end_wait(&world, pod));
+    world.store.pods().for_each(|pod| record.end_wait(&world, pod, false));
     record.machines = world.machines.into_values().collect();
     Ok(record)
 }

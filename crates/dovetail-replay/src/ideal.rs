@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use dovetail_manifests::Platform;
 use dovetail_planner::cluster::Cluster;
 use dovetail_planner::provisioning::Provisioner;
-use dovetail_solver::{Decimal, Effort, Solver};
+use dovetail_solver::{Decimal, Effort, MinValuesPolicy, Solver};
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Pod;
 use serde::Deserialize;
 
 use crate::prices::Prices;
-use crate::trace::Trace;
+use crate::trace::{Trace, Workload};
 
 /// A trace with more changes than this is sampled.
 const MOST_SAMPLES: u32 = 400;
@@ -27,11 +27,9 @@ pub struct Sample {
     pub end: u32,
     /// How many pods.
     pub pods: usize,
-    /// How many of them no pool can hold. The bound leaves those out.
-    pub unschedulable: usize,
     /// The processors that they request.
     pub cores: f64,
-    /// The least that any nodes for them could cost an hour.
+    /// The least that any nodes for them could cost an hour, leaving out those that fit no pool.
     pub lower_bound: Decimal,
 }
 
@@ -51,14 +49,19 @@ fn spans(trace: &Trace) -> Vec<(u32, u32, u32)> {
 
 pub(crate) fn samples(platform: &Platform, trace: &Trace, prices: &Prices<'_>) -> Vec<Sample> {
     let mut empty = Cluster::new();
-    platform.pools.iter().for_each(|pool| empty.upsert(pool));
+    // A pod that limits hold back runs later, and is on the bill.
+    for mut pool in platform.pools.iter().cloned() {
+        pool.spec.iter_mut().for_each(|spec| (spec.limits, spec.replicas) = (None, None));
+        empty.upsert(&pool);
+    }
+    let solver =
+        Solver::new().with_effort(Effort::Fast).with_min_values_policy(MinValuesPolicy::BestEffort);
     platform.daemon_sets.iter().for_each(|set| empty.upsert(set));
     let provisioner = Provisioner::new()
-        .with_solver(Solver::new().with_effort(Effort::Fast))
+        .with_solver(solver)
         .with_label_rules(platform.label_rules.clone())
         .with_untried_pods(true);
-    let template =
-        |it: &crate::trace::Workload| Pod::deserialize(it.template(None)).unwrap_or_default();
+    let template = |it: &Workload| Pod::deserialize(it.template(None)).unwrap_or_default();
     let mut templates: Vec<Pod> = trace.workloads.iter().map(template).collect();
     // Without labels, pods of one size are read as one.
     templates.iter_mut().for_each(|pod| pod.metadata.labels = None);
@@ -75,9 +78,8 @@ pub(crate) fn samples(platform: &Platform, trace: &Trace, prices: &Prices<'_>) -
             cores += count as f64 * f64::from(trace.workloads[index].millicores) / 1000.0;
         }
         let decision = provisioner.decide(&cluster, prices.0.instance_types());
-        let unschedulable = decision.unplanned().iter().map(|some| some.pods.len()).sum();
         let lower_bound = decision.plan().lower_bound();
-        Sample { start, end, pods: cluster.pod_count(), unschedulable, cores, lower_bound }
+        Sample { start, end, pods: cluster.pod_count(), cores, lower_bound }
     };
     spans(trace).into_iter().map(sample).collect()
 }

@@ -23,10 +23,12 @@ pub struct Outcome {
     pub bill: Decimal,
     /// The sum over time of the samples' lower bounds.
     pub ideal_bill: Decimal,
-    /// How many pods the controller evicted, or ended with their nodes. Daemons are not counted.
+    /// How many pods were evicted, preempted or ended with their nodes. Daemons are not counted.
     pub evictions: usize,
     /// How many of them were Jobs'.
     pub jobs_evicted: usize,
+    /// How many pods waited five minutes or more, and never got a node.
+    pub unserved: usize,
     /// The time for which the trace wants its pods, summed.
     pub pod_seconds: u64,
     /// How long pods waited for a node.
@@ -154,6 +156,7 @@ impl Outcome {
             ideal_bill: ideal_bill.round_dp(6),
             evictions: record.evictions.values().sum(),
             jobs_evicted: of_jobs.map(|(_, evictions)| evictions).sum(),
+            unserved: record.unserved,
             pod_seconds: seconds.iter().sum(),
             waits,
             nodes,

@@ -26,7 +26,7 @@ pub fn replay(report: &Replay<'_>) -> Markup {
     evicted.sort_by_key(|workload| Reverse(workload.evictions));
     let body = html! {
         @for finding in report.findings() { p.finding { (finding) } }
-        @if let Some(note) = report.unschedulable_note() { p.finding.bad { (note) } }
+        @if let Some(note) = report.unserved_note() { p.finding.bad { (note) } }
         h2 { "Cost, in " (report.currency) " an hour" }
         (chart(report, &cost))
         h2 { "Demand, in processors" }

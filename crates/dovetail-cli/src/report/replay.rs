@@ -29,8 +29,7 @@ pub struct Replay<'a> {
     pub jobs_evicted: usize,
     pub evictions_per_pod_day: f64,
     pub wait_seconds: Waits,
-    /// The most pods at one time that no pool can hold.
-    pub unschedulable: usize,
+    pub unserved: usize,
     pub catalog: CatalogInfo<'a>,
     pub nodes: Vec<Node<'a>>,
     /// The most expensive first.
@@ -111,7 +110,7 @@ impl<'a> Replay<'a> {
             jobs_evicted: outcome.jobs_evicted,
             evictions_per_pod_day: (outcome.evictions as f64 / pod_days * 1000.0).round() / 1000.0,
             wait_seconds: Waits { p50: waits.p50, p95: waits.p95, max: waits.max },
-            unschedulable: outcome.samples.iter().map(|it| it.unschedulable).max().unwrap_or(0),
+            unserved: outcome.unserved,
             catalog: CatalogInfo::of(catalog),
             nodes: nodes.collect(),
             workloads,
@@ -127,13 +126,14 @@ impl<'a> Replay<'a> {
     /// How the bill compares with the ideal, and what it took. One sentence to a line.
     pub fn findings(&self) -> [String; 3] {
         let (bill, ideal) = (self.bill.0, self.ideal_bill.0);
-        let excess = ((bill - ideal) * Decimal::ONE_HUNDRED).checked_div(ideal).unwrap_or_default();
+        let excess = ((bill - ideal) * Decimal::ONE_HUNDRED).checked_div(ideal);
+        let side = if bill < ideal { "below" } else { "above" };
+        let relation =
+            excess.map_or("against".into(), |it| format!("{}% {side}", money::figure(it.abs(), 1)));
         let Waits { p50, p95, max } = self.wait_seconds;
         [
             format!(
-                "That is {}% {} the ideal of {}, with {} launched.",
-                money::figure(excess.abs(), 1),
-                if bill < ideal { "below" } else { "above" },
+                "That is {relation} the ideal of {}, with {} launched.",
                 money::amount(self.currency, ideal, 2),
                 count(self.nodes.len(), "node"),
             ),
@@ -147,16 +147,15 @@ impl<'a> Replay<'a> {
         ]
     }
 
-    pub fn unschedulable_note(&self) -> Option<String> {
-        let pods = count(self.unschedulable, "pod");
-        (self.unschedulable > 0)
-            .then(|| format!("Up to {pods} at a time fit in no pool, and are in neither sum."))
+    pub fn unserved_note(&self) -> Option<String> {
+        let pods = count(self.unserved, "pod");
+        (self.unserved > 0).then(|| format!("The bill leaves out {pods} that never got a node."))
     }
 
     pub fn write_summary(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{BOLD}{}{BOLD:#}", self.headline())?;
         self.findings().iter().try_for_each(|finding| paragraph(out, "", finding))?;
-        if let Some(note) = self.unschedulable_note() {
+        if let Some(note) = self.unserved_note() {
             writeln!(out, "{ERROR}{note}{ERROR:#}")?;
         }
         let mut table = Table::new([

@@ -100,9 +100,15 @@ fn the_same_pods_give_the_same_result_in_any_order() {
 }
 
 #[test]
-fn a_pod_that_fits_in_no_pool_is_named_as_left_out() {
-    let run = run("0,60,huge,service,999000,1,0\n", "-o table");
-    assert!(run.succeeded().contains("Up to 1 pod at a time fit in no pool"), "{}", run.stdout);
+fn pods_that_get_no_node_do_not_pass_for_a_saving() {
+    for (cpu, flags) in [(999_000, "-o table"), (100, "--max-nodes 0")] {
+        let run = run(&format!("0,400,web,service,{cpu},1,0\n"), flags);
+        assert!(
+            run.succeeded().contains("leaves out 1 pod that never got a node"),
+            "{}",
+            run.stdout
+        );
+    }
 }
 
 #[test]
