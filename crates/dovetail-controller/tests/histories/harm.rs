@@ -89,8 +89,9 @@ impl Judge {
         node.is_deleted || claim_of(world, node).is_none_or(is_deleted)
     }
 
-    /// Notes the nodes that return to service beside a replacement that runs a workload.
+    /// Notes a claim's price, and the nodes that return to service beside a replacement that runs a workload.
     pub fn record_claim_edit(&mut self, world: &World, stored: &Value, edited: &Value) {
+        self.ledger.prices.insert(name(edited).to_owned(), cents_an_hour(cpus(edited)));
         let mut nodes = world.store.nodes();
         let node = nodes.find(|node| stored["status"]["providerID"] == node.provider_id);
         if node.is_some_and(|node| self.ledger.served.contains(&node.name)) {
@@ -134,7 +135,9 @@ impl Judge {
         if app.is_work() {
             return self.audit_work(world, pod, &app, node);
         }
-        self.ledger.accounts[app.index].was_apart |= nodes_of(world, &app).len() > 1;
+        let account = &mut self.ledger.accounts[app.index];
+        let is_informed = account.disturbed_at < self.ledger.informed_until;
+        account.was_apart |= is_informed && nodes_of(world, &app).len() > 1;
         // A pool's grace period ends the wait of a drifted node, for a budget or for readiness.
         let is_overruled = self.scenario.termination_grace.is_some_and(|grace| {
             let since = self.ledger.retiring_since.get(&node.name);
@@ -215,9 +218,15 @@ impl Judge {
         let claims = world.store.all(NODE_CLAIMS);
         let own = claim_of(world, node).map_or("", name);
         let replacements = claims.clone().filter(|claim| replaces(claim).any(|it| it == own));
-        let retired = claims.filter(|claim| has_condition(claim, "DisruptionReason"));
-        let price = |claim| cents_an_hour(cpus(claim));
-        retired.map(price).sum::<i64>() - replacements.map(price).sum::<i64>()
+        let marked = claims.clone().filter(|claim| has_condition(claim, "DisruptionReason"));
+        // Some of the move's nodes may have gone already.
+        let gone = replacements
+            .clone()
+            .flat_map(replaces)
+            .filter(|it| claims.clone().all(|claim| name(claim) != *it));
+        let retired: BTreeSet<_> = marked.map(name).chain(gone).collect();
+        let price = |claim| self.ledger.prices[claim];
+        retired.into_iter().map(price).sum::<i64>() - replacements.map(name).map(price).sum::<i64>()
     }
 
     /// A move does not lead replicas onto one node while another could serve. That is judged when
@@ -271,9 +280,12 @@ impl Judge {
         let bought_at =
             |node: &Node| second(&claim_of(world, node)?["metadata"]["creationTimestamp"]);
         let first_purchase = world.store.nodes().filter_map(|node| bought_at(node)).min();
+        // Room that a Job has left since was not there to plan with.
         let has_gained_room =
             |node: &Node| world.store.pods().any(|pod| pod.has_finished && pod.is_on(&node.name));
-        for app in self.scenario.apps.iter().filter(|_| self.scenario.steering) {
+        for app in
+            self.scenario.apps.iter().filter(|app| self.scenario.steering && !is_ordered(app))
+        {
             let only = only_host(world, app).filter(|(node, _)| is_managed(node));
             let Some((_, pod)) = only else { continue };
             let mut planned = world

@@ -24,6 +24,8 @@ pub(super) struct Ledger {
     pub served: BTreeSet<String>,
     /// The claims whose move was called off when their replacement already ran a workload.
     pub kept: BTreeSet<String>,
+    /// What each claim costs, or cost, in cents an hour.
+    pub prices: BTreeMap<String, i64>,
     /// When each node last began to retire.
     pub retiring_since: BTreeMap<String, i64>,
     /// The pods whose budget has refused an eviction.
