@@ -262,11 +262,10 @@ impl Judge {
 
     /// A plan that nothing has disturbed keeps replicas apart, and uses more zones than one.
     pub fn audit_first_plan(&self, world: &World) -> Result<(), String> {
-        // The later pods of an ordered StatefulSet are in no plan.
+        // The later pods of an ordered StatefulSet are in no plan, and take other pods' places.
         let is_ordered = |app: &App| app.kind == Kind::StatefulSet { is_ordered: true };
-        let is_steered = self.scenario.steering
-            && self.scenario.unmanaged.is_empty()
-            && !self.scenario.apps.iter().any(is_ordered);
+        let is_followed = self.scenario.steering && !self.scenario.apps.iter().any(is_ordered);
+        let is_steered = is_followed && self.scenario.unmanaged.is_empty();
         let is_preempted = self.ledger.tally.preemptions > 0 && !self.scenario.has_limits();
         require!(!(is_steered && is_preempted), "the plan has a pod preempted");
         let bought = world.store.nodes().filter(|node| is_managed(node));
@@ -283,9 +282,7 @@ impl Judge {
         // Room that a Job has left since was not there to plan with.
         let has_gained_room =
             |node: &Node| world.store.pods().any(|pod| pod.has_finished && pod.is_on(&node.name));
-        for app in
-            self.scenario.apps.iter().filter(|app| self.scenario.steering && !is_ordered(app))
-        {
+        for app in self.scenario.apps.iter().filter(|_| is_followed) {
             let only = only_host(world, app).filter(|(node, _)| is_managed(node));
             let Some((_, pod)) = only else { continue };
             let mut planned = world

@@ -30,6 +30,8 @@ pub struct PodRecord {
     pub(crate) progress: Progress,
     pub(crate) ready: bool,
     pub(crate) created: Option<Timestamp>,
+    /// The seconds from its creation until a kubelet took it, or zero until then.
+    waited: u32,
     /// When its grace period ends, if it is being deleted.
     pub(crate) deleted_at: Option<Timestamp>,
     pub(crate) eviction: Eviction,
@@ -100,6 +102,7 @@ impl PodRecord {
             progress: Progress::of(pod),
             ready,
             created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
+            waited: seconds_waited(pod).unwrap_or(0),
             deleted_at: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
             eviction: Eviction::of(pod),
             has_tolerations: !tolerations.is_empty(),
@@ -151,6 +154,12 @@ impl PodRecord {
     /// The pod's phase, as Kubernetes spells it.
     pub fn phase(&self) -> &'static str {
         self.phase
+    }
+
+    /// Since when it has been on its way to being Ready: its start on a node, or until then its
+    /// creation.
+    pub(crate) fn starting_since(&self) -> Option<Timestamp> {
+        self.created?.checked_add(jiff::SignedDuration::from_secs(self.waited.into())).ok()
     }
 
     /// When the pod was created.
@@ -309,6 +318,11 @@ impl Owner {
     pub(crate) fn can_move(&self) -> bool {
         matches!(self, Self::StatefulSet | Self::Other)
     }
+}
+
+fn seconds_waited(pod: &Pod) -> Option<u32> {
+    let started = pod.status.as_ref()?.start_time.as_ref()?.0;
+    started.duration_since(pod.metadata.creation_timestamp.as_ref()?.0).as_secs().try_into().ok()
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ pub(super) struct Availability {
     starting: usize,
     /// How many are still to be made, for pods that moves have taken.
     awaited: usize,
-    /// When each of the pods that are too old to be starting was created.
+    /// When each of the pods that are too old to be starting began to.
     broken: Vec<Option<Timestamp>>,
     /// Pods younger than this count as Ready.
     presumed_ready: Option<SignedDuration>,
@@ -79,7 +79,7 @@ impl Availability {
             } else if counts.is_younger(pod, TIMINGS.readiness) {
                 counts.starting += 1;
             } else {
-                counts.broken.push(pod.created);
+                counts.broken.push(pod.starting_since());
             }
         }
         // Only the spec tells of pods that could not be created.
@@ -94,12 +94,12 @@ impl Availability {
     }
 
     fn is_younger(&self, pod: &PodRecord, age: SignedDuration) -> bool {
-        pod.created.is_some_and(|created| created.duration_until(self.now) < age)
+        pod.starting_since().is_some_and(|since| since.duration_until(self.now) < age)
     }
 
     /// What it takes to move one of the workload's pods. It is never [`Clearance::Surge`].
     ///
-    /// Broken pods made before `excused_before` are on no move's account, and are not waited for.
+    /// Broken pods that began before `excused_before` are on no move's account, and are not waited for.
     pub(super) fn clearance(
         &self,
         pod: &PodRecord,

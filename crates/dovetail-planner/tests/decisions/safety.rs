@@ -128,6 +128,16 @@ fn drift_does_not_take_the_last_ready_replica_because_the_others_are_broken() {
 }
 
 #[test]
+fn a_replica_that_waited_long_for_a_node_is_starting_and_not_broken() {
+    let mut rig = fleet(4, json!({}));
+    let mut late = unready("web-3", "x", -9000);
+    late.status = Some(object(json!({"startTime": at(-5)}), json!({})));
+    rig.put(late);
+    rig.world.run("old", "large", json!({}), drifted(json!({})));
+    assert!(rig.start().run(60).times("evict").is_empty());
+}
+
+#[test]
 fn a_broken_pod_beyond_the_replicas_does_not_let_drift_take_two_at_once() {
     let mut rig = fleet(3, json!({}));
     rig.put(unready("web-surplus", "x", -9000));
