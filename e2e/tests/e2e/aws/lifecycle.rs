@@ -1,16 +1,22 @@
 //! Instances coming and going.
 
+use dovetail_api::Conditioned;
 use dovetail_api::NodeClaim;
+use dovetail_api::conditions::LAUNCHED;
 use dovetail_api::labels::{CAPACITY_TYPE, NODE_POOL, ZONE};
 use dovetail_aws::Ec2NodeClass;
 use dovetail_aws::annotations::{CLASS_HASH, TAGGED};
 use dovetail_aws::labels::INSTANCE_TENANCY as TENANCY;
 use dovetail_testbed::wait;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::rig::{Rig, deployment, pool};
+
+/// How long an interrupted offering is left out, less the second that conditions round away.
+const SHORTAGE_MEMORY: SignedDuration = SignedDuration::from_secs(179);
 
 #[tokio::test]
 async fn pods_run_on_demand_and_on_spot_and_their_instances_go_again() {
@@ -60,6 +66,7 @@ async fn fifty_spot_interruptions_at_once_move_every_pod() {
 
     let doomed = rig.alive().await;
     assert!(doomed.iter().all(|instance| instance.capacity_type == "spot"));
+    let forgotten_at = Timestamp::now() + SHORTAGE_MEMORY;
     for instance in &doomed {
         let warning = json!({
             "version": "0", "source": "aws.ec2", "detail-type": "EC2 Spot Instance Interruption Warning",
@@ -67,9 +74,14 @@ async fn fifty_spot_interruptions_at_once_move_every_pod() {
         });
         rig.aws.send_message(&warning.to_string()).await.unwrap();
     }
-    rig.settled(50, &doomed).await;
+    let mut claims = rig.settled(50, &doomed).await;
 
-    for replacement in rig.alive().await {
+    // A slow machine may launch its last replacements once the offering is on sale again.
+    claims.retain(|claim| claim.condition(LAUNCHED).unwrap().last_transition_time.0 < forgotten_at);
+    let mut replacements = rig.alive().await;
+    replacements
+        .retain(|it| claims.iter().any(|claim| claim.provider_id() == Some(&it.provider_id)));
+    for replacement in replacements {
         let offering =
             |it: &dovetail_testbed::aws::Instance| (it.instance_type.clone(), it.zone.clone());
         assert!(
