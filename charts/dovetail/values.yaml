@@ -27,6 +27,10 @@ settings:
   # The rest are Dovetail's own.
   # Lead pods to their planned nodes. When false, the role cannot patch pods unless the next is true.
   steering: true
+  # Buy larger nodes and evict less in pools whose pods come and go.
+  adaptToChurn: true
+  # Let the wasteful nodes of such pools run dry. It takes `steering`.
+  softDrain: true
   # Start a lone replica's replacement pod before evicting it. Empty means the same as `steering`.
   surgeLoneReplicas: ""
   # Wait for replacement pods to be Ready, and move at most a quarter of a workload at once.

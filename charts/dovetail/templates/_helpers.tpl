@@ -76,6 +76,7 @@ since the scheduler cannot tell Dovetail's from an administrator's.
 {{/* The variables that come from values, as a map. A setting that is unknown is an error. */}}
 {{- define "dovetail.variables" -}}
 {{- $names := dict
+  "adaptToChurn" "ADAPT_TO_CHURN"
   "amiRefreshInterval" "AMI_REFRESH_INTERVAL"
   "batchIdleDuration" "BATCH_IDLE_DURATION"
   "batchMaxDuration" "BATCH_MAX_DURATION"
@@ -99,6 +100,7 @@ since the scheduler cannot tell Dovetail's from an administrator's.
   "protectWork" "PROTECT_WORK"
   "reservedENIs" "RESERVED_ENIS"
   "shadow" "SHADOW"
+  "softDrain" "SOFT_DRAIN"
   "steering" "STEERING"
   "subnetRefreshInterval" "SUBNET_REFRESH_INTERVAL"
   "surgeLoneReplicas" "SURGE_LONE_REPLICAS"

@@ -1,6 +1,7 @@
 {{/*
-The right to patch a pod is also the right to change its image. This takes back all but three
-edits: adding steering's toleration, releasing a pod from its ReplicaSet, and restoring it.
+The right to patch a pod is also the right to change its image. This takes back all but these
+edits: adding steering's toleration, releasing a pod from its ReplicaSet and restoring it, and
+setting and removing a deletion cost of Dovetail's own.
 Takes `account`, and what "dovetail.metadata" takes.
 */}}
 {{- define "dovetail.podPolicy" -}}
@@ -24,6 +25,10 @@ spec:
     - {name: oldMetadata, expression: dyn(oldObject.metadata)}
     - {name: tolerations, expression: "object.spec.?tolerations.orValue([])"}
     - {name: oldTolerations, expression: "oldObject.spec.?tolerations.orValue([])"}
+    - {name: notes, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
+    - {name: cost, expression: "'controller.kubernetes.io/pod-deletion-cost'"}
+    - {name: copy, expression: "'dovetail/deletion-cost'"}
     # Restoring is releasing backwards, so one rule compares the owned side with the released side.
     - {name: isRelease, expression: "'dovetail/released' in object.metadata.?labels.orValue({})"}
     - {name: owned, expression: "variables.isRelease ? oldObject.metadata : object.metadata"}
@@ -65,9 +70,20 @@ spec:
         variables.oldTolerations.all(old, old in variables.tolerations) &&
         variables.tolerations.all(new, new in variables.oldTolerations ||
           (new.?key.orValue('') == 'dovetail/hold' && new.?operator.orValue('') == 'Equal'))
-    - message: Dovetail may not change a pod's annotations, finalizers or generateName
+    - message: Dovetail may change none of a pod's annotations but its deletion cost
       expression: >-
-        ['annotations', 'finalizers', 'generateName'].all(field,
+        variables.oldNotes.all(key, key in [variables.cost, variables.copy] || key in variables.notes) &&
+        variables.notes.all(key, key in [variables.cost, variables.copy] ||
+          variables.notes[?key] == variables.oldNotes[?key])
+    - message: Dovetail may not change a deletion cost that is not its own
+      expression: >-
+        [variables.notes, variables.oldNotes].all(notes, notes[?variables.cost] == notes[?variables.copy]) ||
+        (variables.notes[?variables.cost] == variables.oldNotes[?variables.cost] &&
+          (!(variables.copy in variables.notes) ||
+            variables.notes[?variables.copy] == variables.oldNotes[?variables.copy]))
+    - message: Dovetail may not change a pod's finalizers or generateName
+      expression: >-
+        ['finalizers', 'generateName'].all(field,
           variables.metadata[?field] == variables.oldMetadata[?field])
     - message: Dovetail may change a pod's labels and owners only to release it from its ReplicaSet, or to restore it
       expression: >-

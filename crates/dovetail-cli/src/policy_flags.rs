@@ -25,6 +25,14 @@ pub struct PolicyFlags {
     #[arg(long, env, switch = true)]
     steering: bool,
 
+    /// Buy larger nodes and evict less in pools whose pods come and go
+    #[arg(long, env, switch = true)]
+    adapt_to_churn: bool,
+
+    /// Lead new pods past the wasteful nodes of such pools, and have ReplicaSets scale in from them
+    #[arg(long, env, switch = true)]
+    soft_drain: bool,
+
     #[command(flatten)]
     pub solver: SolverFlags,
 
@@ -69,6 +77,8 @@ impl PolicyFlags {
         let settings = Settings::default()
             .with_batch_window(self.batch_idle_duration.get(), self.batch_max_duration.get())
             .with_steering(self.steering)
+            .with_adapt_to_churn(self.adapt_to_churn)
+            .with_soft_drain(self.soft_drain)
             .with_solver(self.solver.solver())
             .with_min_saving(self.min_saving.fraction())
             .with_safety(Safety {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use dovetail_kube::{Api, ApiError, Draft};
-use dovetail_planner::annotations::{RELEASED_LABEL, restore};
+use dovetail_planner::annotations::{self, RELEASED_LABEL, restore};
 use dovetail_planner::disruption::Marks;
 use dovetail_planner::{nodeclaim, steering};
 use futures::future::{join, join_all};
@@ -30,7 +30,8 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 pub async fn hand_back(client: Client) -> Result<Vec<String>, Error> {
     let (api, mut opened) = (Api::new(client), BTreeSet::new());
     for _ in 0..ROUNDS {
-        match lift_marks(&api, |_| true, &mut opened).await {
+        let (nodes, pods) = join(lift_marks(&api, |_| true, &mut opened), reset_costs(&api)).await;
+        match nodes.and_then(|nodes| Ok(nodes + pods?)) {
             Ok(0) => return Ok(opened.into_iter().collect()),
             Err(failure) if !failure.is_stale() => {
                 return Err(Error::HandBack(failure.to_string()));
@@ -41,7 +42,7 @@ pub async fn hand_back(client: Client) -> Result<Vec<String>, Error> {
     Err(Error::HandBack("they keep being closed; is a controller still running?".into()))
 }
 
-/// Does the same as the controller stops, so that no mark outlives it.
+/// Does the same as the controller stops. Deletion costs stay, as they take long to find.
 pub(crate) async fn before_shutdown(context: &Context) {
     // Another controller's moves use the same taint, and a deleted claim's node is about to drain.
     let may_return = |node: &Node| {
@@ -88,9 +89,21 @@ async fn lift_marks(
 
 async fn restore_pods(api: &Api) -> Result<usize, ApiError> {
     let pods = api.list::<Pod>(&ListParams::default().labels(RELEASED_LABEL)).await?;
-    let pods = pods.into_iter().filter_map(|it| it.0.ok());
+    patch_pods(api, pods.into_iter().filter_map(|it| it.0.ok()), restore).await
+}
+
+async fn reset_costs(api: &Api) -> Result<usize, ApiError> {
+    let pods = api.find(annotations::has_lowered_deletion_cost).await?;
+    patch_pods(api, pods.into_iter(), annotations::reset_deletion_cost).await
+}
+
+async fn patch_pods(
+    api: &Api,
+    pods: impl Iterator<Item = Pod>,
+    change: fn(&mut Pod),
+) -> Result<usize, ApiError> {
     let pods: Vec<_> = pods.filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
-    let writes = join_all(pods.iter().map(|pod| patch_pod(api, pod, restore))).await;
+    let writes = join_all(pods.iter().map(|pod| patch_pod(api, pod, change))).await;
     writes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
     Ok(pods.len())
 }

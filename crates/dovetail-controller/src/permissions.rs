@@ -7,7 +7,7 @@ use crate::Gate;
 /// All that the controller asks of the Kubernetes API with these gates on, as the rules of a ClusterRole.
 ///
 /// A provider needs its own rules besides, for its node classes. `patch` on pods serves only to
-/// add the tolerations of steering, and to start a lone replica's replacement pod first.
+/// add the tolerations of steering, to lower deletion costs, and to surge lone replicas.
 pub fn permissions(gates: &[Gate]) -> Vec<PolicyRule> {
     const KARPENTER: &str = dovetail_api::GROUP;
     const WATCH: &[&str] = &["list", "watch"];

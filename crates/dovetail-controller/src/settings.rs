@@ -60,6 +60,18 @@ impl Settings {
         self
     }
 
+    /// Whether a pool whose pods come and go gets larger nodes, fewer evictions and soft drains.
+    pub fn with_adapt_to_churn(mut self, adapts: bool) -> Self {
+        self.policy.adapt_to_churn = adapts;
+        self
+    }
+
+    /// Whether the wasteful nodes of such a pool are left to run dry, which also takes steering.
+    pub fn with_soft_drain(mut self, soft_drain: bool) -> Self {
+        self.policy.soft_drain = soft_drain;
+        self
+    }
+
     /// The fraction of its nodes' price that a move must save, 0.03 by default.
     pub fn with_min_saving(mut self, fraction: Decimal) -> Self {
         self.policy.min_saving = Some(fraction);

@@ -98,6 +98,19 @@ impl Api {
         Ok(self.call(self.all().list(params)).await?.items)
     }
 
+    /// The readable objects of a kind that pass a test. Only a page of the others is held at once.
+    pub async fn find<K: Kind>(&self, passes: fn(&K) -> bool) -> Result<Vec<K>, ApiError> {
+        let (mut found, mut params) = (Vec::new(), ListParams::default().limit(500));
+        loop {
+            let page = self.call(self.all::<Decoded<K>>().list(&params)).await?;
+            found.extend(page.items.into_iter().filter_map(|it| it.0.ok()).filter(passes));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
     /// Every object of a kind as the server has it now, decoded only as far as `T` needs.
     pub async fn list_as<K: Kind, T: DeserializeOwned>(&self) -> Result<Vec<T>, ApiError> {
         self.items(Request::new(K::url_path(&(), None)).list(&ListParams::default())).await

@@ -11,10 +11,12 @@
 //! | `dovetail/cordoned` | Node | That its cordon is Dovetail's |
 //! | `dovetail/hold` (taint) | Node | That it takes only the pods nominated to it |
 //! | `dovetail/steering-deadline` | Node | When its cordon or hold ends at the latest |
-//! | `dovetail/avoid` (taint) | Node | That a move's pods should go elsewhere |
+//! | `dovetail/avoid` (taint) | Node | That new pods should go elsewhere |
+//! | `dovetail/deletion-cost` | Pod | That this value of its `pod-deletion-cost` is Dovetail's |
 //! | `dovetail/released` (label) | Pod | That a move has taken it from its ReplicaSet |
 //! | `dovetail/expiry`, `dovetail/daemonset-misfit` | NodePool | What its user has opted in to |
 
+mod deletion_cost;
 mod filled;
 mod nomination;
 mod opt_ins;
@@ -26,6 +28,10 @@ pub(crate) mod steering;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+pub(crate) use self::deletion_cost::users_deletion_cost;
+pub use self::deletion_cost::{
+    has_lowered_deletion_cost, lower_deletion_cost, reset_deletion_cost,
+};
 pub(crate) use self::filled::Filled;
 pub use self::nomination::{BindOrder, Nomination, NominationEntry};
 pub(crate) use self::opt_ins::{replaces_expired_first, replaces_misfits};

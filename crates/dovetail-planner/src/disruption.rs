@@ -10,6 +10,8 @@
 //! | `candidate` | Lists the pools' nodes, each with its price and whether it must be replaced |
 //! | `emptiness` | Finds the nodes that run nothing worth keeping |
 //! | `eligibility` | Says which may go, given policy, `budget`s and the pods that are `blockers` |
+//! | `eviction_price` | Says what a move must save in a busy pool |
+//! | `soft_drain` | Chooses the nodes of busy pools that are left to run dry |
 //! | `static_pools` | Replaces the nodes of static pools one for one |
 //! | `consolidation` | Asks the solver which of the others to remove or replace |
 
@@ -22,9 +24,11 @@ mod budget;
 mod candidate;
 mod consolidation;
 mod cooldown;
+mod deletion_costs;
 mod destinations;
 mod eligibility;
 mod emptiness;
+mod eviction_price;
 mod execution;
 mod findings;
 mod impact;
@@ -34,6 +38,7 @@ mod pace;
 mod recheck;
 mod rollback;
 mod safety;
+mod soft_drain;
 mod static_pools;
 mod steady_prices;
 mod surge;
@@ -51,6 +56,8 @@ pub use self::blocked_reason::BlockedReason;
 use self::blockers::Blockers;
 use self::candidate::{Candidate, Verdict};
 pub use self::cooldown::mark_filled;
+pub use self::deletion_costs::PodEdit;
+pub(crate) use self::deletion_costs::deletion_cost_edits;
 pub use self::execution::{
     Action, ExecutorSettings, MoveError, MoveExecutor, MoveId, Outcome, Poll, Reply,
 };
@@ -80,6 +87,8 @@ pub struct Disruptor {
     foreign_pools: BTreeSet<String>,
     safety: Safety,
     backoff: MoveBackoff,
+    eviction_prices: BTreeMap<String, f64>,
+    soft_drained: Option<BTreeSet<String>>,
 }
 
 impl Disruptor {
@@ -145,6 +154,21 @@ impl Disruptor {
         self
     }
 
+    /// Names the pools whose pods come and go, each with what an eviction must save there, in
+    /// hourly costs of the pool's average pod.
+    #[must_use]
+    pub fn with_busy_pools(mut self, prices: impl IntoIterator<Item = (String, f64)>) -> Self {
+        self.eviction_prices = prices.into_iter().collect();
+        self
+    }
+
+    /// Lets the wasteful nodes of busy pools be soft-drained, given those that are now.
+    #[must_use]
+    pub fn with_soft_drain(mut self, drained: BTreeSet<String>) -> Self {
+        self.soft_drained = Some(drained);
+        self
+    }
+
     /// Decides for every node of every pool, given the types that each pool's class offers.
     pub fn assess(
         &self,
@@ -157,6 +181,8 @@ impl Disruptor {
         let mut eligible = Candidate::all(self, cluster, instance_types, now);
         emptiness::mark_empty(cluster, &mut eligible);
         let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
+        eviction_price::charge(self, &mut eligible);
+        let soft_drained = soft_drain::choose(self, cluster, &eligible);
         let swaps = static_pools::replace(self, cluster, instance_types, &mut eligible);
         let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
         let mut keeping = |empty: &[usize]| {
@@ -176,7 +202,13 @@ impl Disruptor {
             // A buffer's pods have kept their room in the plan, but there is nothing to evict.
             moves.iter_mut().for_each(|it| it.transfers.retain(|it| it.pod.buffer().is_none()));
             moves.iter_mut().for_each(|it| it.impacts = impact::of(it, &mut blockers));
-            Assessment::new(&candidates, moves, allowances.clone(), next_claims)
+            Assessment::new(
+                &candidates,
+                moves,
+                allowances.clone(),
+                next_claims,
+                soft_drained.clone(),
+            )
         };
         let assessment = keeping(&[]);
 

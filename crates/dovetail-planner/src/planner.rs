@@ -1,25 +1,30 @@
 //! What a running autoscaler knows and remembers, and the decisions that need several parts.
 
+mod churn;
 mod nodes;
 mod policy;
 mod pools;
 mod steering;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use dovetail_api::LabelRules;
 use dovetail_cloud::ClassKind;
 use jiff::Timestamp;
 
+use self::churn::Churn;
 pub use self::policy::Policy;
 use crate::cluster::{Cluster, Shape};
 use crate::config::Gate;
-use crate::disruption::{Disruptor, ExecutorSettings, MoveExecutor};
+use crate::disruption::{Disruptor, ExecutorSettings, MoveExecutor, PodEdit, deletion_cost_edits};
 use crate::nodeclaim::Attachments;
 use crate::nodepool::LaunchHistory;
 use crate::pricing::CatalogCache;
 use crate::provisioning::{LaunchBackoff, Provisioner};
 use crate::steering::PatchPermissions;
+
+/// Deletion costs are never urgent, so they take only so many requests at a time.
+const MOST_POD_EDITS: usize = 50;
 
 /// The state of one autoscaler. A controller feeds it objects, asks it, and acts on the answers.
 ///
@@ -36,12 +41,15 @@ pub struct Planner {
     pub backoff: LaunchBackoff<Shape>,
     /// Where pods may be steered.
     pub permissions: PatchPermissions,
+    /// Where their deletion costs may be changed.
+    pub cost_permissions: PatchPermissions,
     policy: Policy,
     class: ClassKind,
     rules: LabelRules,
     catalogs: CatalogCache,
     /// By pool.
     launches: HashMap<String, LaunchHistory>,
+    churn: BTreeMap<String, Churn>,
     /// By node: when a pod last came or went.
     pod_events: HashMap<String, Timestamp>,
     /// By nominated claim: how many pods its node had at the last look, and when that last grew.
@@ -63,11 +71,13 @@ impl Planner {
             }),
             backoff: LaunchBackoff::default(),
             permissions: PatchPermissions::default(),
+            cost_permissions: PatchPermissions::default(),
             policy,
             class,
             rules,
             catalogs: CatalogCache::default(),
             launches: HashMap::new(),
+            churn: BTreeMap::new(),
             pod_events: HashMap::new(),
             bindings: HashMap::new(),
         }
@@ -90,12 +100,15 @@ impl Planner {
         let (refusing, mut pending) = (self.permissions.refusing(now), self.cluster.pending_pods());
         let can_patch =
             refusing.is_empty() || pending.any(|pod| !refusing.contains(pod.name().namespace()));
+        // A larger node than is needed could be the one that the cap refuses.
+        let busy = self.busy_pools(now).filter(|_| self.policy.caps.hourly_cost.is_none());
         Provisioner::new()
             .with_solver(self.policy.solver.clone())
             .with_label_rules(self.rules.clone())
             .with_steering(self.policy.steering && can_patch)
             .with_skipped_shapes(self.backoff.paused(now).map(|(shape, _)| *shape))
             .with_time(now)
+            .with_busy_pools(busy.map(|(pool, _)| pool))
             .with_reservations(self.moves.reservations(&self.cluster))
             .with_retiring_nodes(self.moves.retiring().map(str::to_owned))
     }
@@ -108,13 +121,33 @@ impl Planner {
                 .is_some_and(|it| !self.class.matches(&it.template.spec.node_class_ref))
         });
         // A move adds no toleration, so it is steered even where that is refused.
-        let disruptor = Disruptor::new()
+        let mut disruptor = Disruptor::new()
             .with_provisioner(self.provisioner(now).with_steering(self.policy.steering))
             .with_safety(self.policy.safety)
             .with_spot_to_spot(self.policy.has(Gate::SpotToSpotConsolidation))
             .with_static_pools(self.policy.has(Gate::StaticCapacity))
+            .with_busy_pools(self.busy_pools(now))
             .with_backoff(self.moves.backoff().clone())
             .with_foreign_pools(foreign.filter_map(|pool| pool.metadata.name.clone()));
+        if self.policy.steering && self.policy.soft_drain {
+            disruptor = disruptor.with_soft_drain(self.moves.soft_drained().clone());
+        }
         self.policy.min_saving.into_iter().fold(disruptor, Disruptor::with_min_saving)
+    }
+
+    /// The next edits that make ReplicaSets scale in from soft-drained nodes, and no longer from
+    /// others.
+    pub fn deletion_cost_edits(&self, now: Timestamp) -> Vec<PodEdit> {
+        let mut edits = deletion_cost_edits(&self.cluster, self.moves.soft_drained());
+        let refusing = self.cost_permissions.refusing(now);
+        edits.retain(|(pod, _)| !refusing.contains(pod.name().namespace()));
+        edits.truncate(MOST_POD_EDITS);
+        edits
+    }
+
+    /// Each with the price of an eviction there.
+    fn busy_pools(&self, now: Timestamp) -> impl Iterator<Item = (String, f64)> {
+        let pools = self.churn.iter().filter(|_| self.policy.adapt_to_churn);
+        pools.filter_map(move |(pool, churn)| Some((pool.clone(), churn.eviction_price(now)?)))
     }
 }

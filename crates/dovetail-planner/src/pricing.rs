@@ -5,6 +5,7 @@ mod catalogs;
 mod claims;
 mod overlay;
 mod price;
+mod weight;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use self::catalogs::PoolCatalogs;
 pub use self::claims::ClaimPrices;
 pub(crate) use self::price::PriceList;
 pub use self::price::{claim_price, claim_price_ceiling};
+pub use self::weight::weight;
 
 /// The types that each pool's class offers, by pool name.
 pub(crate) type InstanceTypes = BTreeMap<String, Arc<[InstanceType]>>;

@@ -8,6 +8,7 @@ mod decision;
 mod demand;
 mod fleet;
 mod launch_requirements;
+mod min_size;
 mod nominations;
 mod offers;
 mod overlooked;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 
 use dovetail_api::LabelRules;
 use dovetail_api::labels::ZONE;
-use dovetail_solver::{InstanceType, Problem, Solver};
+use dovetail_solver::{InstanceType, Problem, Resources, Solver};
 use jiff::Timestamp;
 
 pub use self::backoff::LaunchBackoff;
@@ -53,6 +54,9 @@ pub struct Provisioner {
     now: Timestamp,
     reservations: BTreeMap<String, Vec<Shape>>,
     retiring_nodes: BTreeSet<String>,
+    busy_pools: BTreeSet<String>,
+    /// By pool. Smaller types are a last resort.
+    min_allocatable: BTreeMap<String, Resources>,
 }
 
 impl Default for Provisioner {
@@ -67,6 +71,8 @@ impl Default for Provisioner {
             now: Timestamp::UNIX_EPOCH,
             reservations: BTreeMap::new(),
             retiring_nodes: BTreeSet::new(),
+            busy_pools: BTreeSet::new(),
+            min_allocatable: BTreeMap::new(),
         }
     }
 }
@@ -152,6 +158,13 @@ impl Provisioner {
         self
     }
 
+    /// Names the pools whose pods come and go. Their new nodes may have room for the pods to come.
+    #[must_use]
+    pub fn with_busy_pools(mut self, pools: impl IntoIterator<Item = String>) -> Self {
+        self.busy_pools = pools.into_iter().collect();
+        self
+    }
+
     /// Plans for the cluster's pods, given the types that each pool's class offers, by pool name.
     ///
     /// A pool's `Ready` condition is not read: leave out the pools that must not launch.
@@ -160,7 +173,8 @@ impl Provisioner {
         cluster: &Cluster,
         instance_types: &BTreeMap<String, Arc<[InstanceType]>>,
     ) -> Decision {
-        self.decide_for(cluster, instance_types, |_| true)
+        let tight = self.decide_for(cluster, instance_types, |_| true);
+        self.roomier_than(&tight, cluster, instance_types).unwrap_or(tight)
     }
 
     /// Pods that are not `wanted` take the room that is nominated or reserved for them, and no

@@ -1,6 +1,7 @@
 //! What a replay cost, in money and in disruption.
 
 use dovetail_api::labels;
+use dovetail_planner::pricing;
 use dovetail_sim::world::Machine;
 use dovetail_solver::Decimal;
 use jiff::Timestamp;
@@ -9,11 +10,6 @@ use crate::driver::{Record, START};
 use crate::ideal::Sample;
 use crate::prices::Prices;
 use crate::trace::{Kind, Trace};
-
-/// For sharing the bill: a processor costs about as much as this many MiB, and a GPU as this many
-/// processors.
-const MEBIBYTES_PER_CORE: f64 = 8192.0;
-const CORES_PER_GPU: f64 = 16.0;
 
 /// The result of a replay. Times are in seconds from the trace's start.
 #[derive(Clone, Debug, PartialEq)]
@@ -134,12 +130,8 @@ impl Outcome {
         for pod in &trace.pods {
             seconds[pod.workload] += u64::from(pod.end.unwrap_or(trace.seconds()) - pod.start);
         }
-        let weights = trace.workloads.iter().zip(&seconds).map(|(workload, seconds)| {
-            let cores = f64::from(workload.millicores) / 1000.0
-                + f64::from(workload.mebibytes) / MEBIBYTES_PER_CORE
-                + f64::from(workload.gpus) * CORES_PER_GPU;
-            cores * *seconds as f64
-        });
+        let weights = (trace.workloads.iter().zip(&seconds))
+            .map(|(workload, seconds)| pricing::weight(&workload.requests()) * *seconds as f64);
         let total: f64 = weights.clone().sum();
         let workloads =
             trace.workloads.iter().zip(weights).enumerate().map(|(index, (it, weight))| {

@@ -4,6 +4,7 @@ mod csv;
 
 use std::collections::BTreeMap;
 
+use dovetail_resources::{CPU, MEMORY, Quantity, Resources};
 use dovetail_sim::kubelet::{
     RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION, STOP_SECONDS_ANNOTATION,
 };
@@ -14,6 +15,7 @@ pub use self::csv::TraceError;
 /// How long each pod takes to be Ready, and to stop.
 const START_SECONDS: u32 = 10;
 const STOP_SECONDS: u32 = 5;
+const GPU: &str = "nvidia.com/gpu";
 
 /// Some workloads, and when each of their pods is wanted. Times are in seconds from its start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,13 +77,20 @@ impl Trace {
 }
 
 impl Workload {
+    /// What each of its pods requests.
+    pub fn requests(&self) -> Resources {
+        let requests = Resources::new()
+            .with(CPU, Quantity::from_millis(self.millicores.into()))
+            .with(MEMORY, Quantity::from_units(i64::from(self.mebibytes) << 20));
+        match self.gpus {
+            0 => requests,
+            gpus => requests.with(GPU, Quantity::from_units(gpus.into())),
+        }
+    }
+
     /// The template of its pods, which for a Job run for so many `seconds`.
     pub fn template(&self, seconds: Option<u32>) -> Value {
-        let (cpu, memory) = (format!("{}m", self.millicores), format!("{}Mi", self.mebibytes));
-        let mut requests = json!({"cpu": cpu, "memory": memory});
-        if self.gpus > 0 {
-            requests["nvidia.com/gpu"] = self.gpus.to_string().into();
-        }
+        let requests = self.requests();
         let mut annotations = json!({
             START_SECONDS_ANNOTATION: START_SECONDS.to_string(),
             STOP_SECONDS_ANNOTATION: STOP_SECONDS.to_string(),
@@ -91,7 +100,7 @@ impl Workload {
         if self.gpus > 0 {
             // As the ExtendedResourceToleration admission plugin would add it.
             spec["tolerations"] =
-                json!([{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]);
+                json!([{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]);
         }
         if self.kind == Kind::Job {
             annotations[RUN_SECONDS_ANNOTATION] = seconds.unwrap_or(u32::MAX).to_string().into();

@@ -68,6 +68,7 @@ impl Disruption {
         self.validation.start_due(&assessment, &mut context.cache().planner.moves, context.now());
         context.wakers.moves.notify_one();
         let is_recorded = publish(context, &assessment, was_busy).await;
+        marks::set_deletion_costs(context).await;
         self.pace.finish(&assessment, is_recorded, &context.cache().planner.moves, context.now());
         Ok(())
     }

@@ -39,4 +39,6 @@ pub(super) fn write(page: &mut Page, findings: &Findings, now: Timestamp) {
     }
     let help = "What the planned moves would take off the fleet's price.";
     page.gauge("dovetail_planned_hourly_saving", help).add([], number(findings.saving));
+    let help = "Nodes that are left to run dry.";
+    page.gauge("dovetail_soft_drained_nodes", help).add([], findings.soft_drained as f64);
 }

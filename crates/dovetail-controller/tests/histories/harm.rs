@@ -104,6 +104,7 @@ impl Judge {
     pub fn audit_pod_edit(&mut self, world: &World, edited: &Value) -> Result<(), String> {
         let new = Pod::read(edited);
         let old = world.store.pod(&new.key).unwrap();
+        self.ledger.tally.lowered_costs += usize::from(new.deletion_cost < old.deletion_cost);
         if old.revision.is_some() && new.revision.is_none() {
             require!(self.app(old).can_double(), "{} is doubled, and must not be", old.key);
             self.ledger.tally.surges += 1;

@@ -25,12 +25,15 @@ const TICK: Duration = Duration::from_secs(1);
 /// The longest calm before the storm. It ends sooner if the first pods have their nodes.
 const PRELUDE: Duration = Duration::from_mins(1);
 const STORM: Duration = Duration::from_mins(2);
+const LONG_STORM: Duration = Duration::from_mins(10);
 /// The world is at rest once the invariants have held for this long.
 const REST: Duration = Duration::from_secs(40);
 /// Longer than a registration's timeout and the drain that follows it.
 const PATIENCE: Duration = Duration::from_mins(25);
 /// Moves take a few pods at a time, so a large fleet that has drifted takes longer.
 const PATIENCE_PER_POD: Duration = Duration::from_secs(15);
+/// How long a pool may still count as busy, and have soft drains.
+const BUSY: Duration = Duration::from_mins(30);
 const LEASE: &str = "leader";
 /// The watches that tell the controller how a workload is doing.
 const WORKLOAD_WATCHES: [&str; 3] = [PODS, DEPLOYMENTS, STATEFUL_SETS];
@@ -72,6 +75,7 @@ impl History {
     async fn run(&mut self) -> Result<(), String> {
         let began = Instant::now();
         let (mut next_tick, mut last_unrest) = (began, began);
+        let length = if self.judge.scenario.is_long { LONG_STORM } else { STORM };
         let mut storm = (!self.judge.scenario.starts_calm).then_some(began);
         loop {
             let calls = self.network.gather(next_tick).await;
@@ -85,7 +89,7 @@ impl History {
             })?;
             if next_tick <= now {
                 next_tick += TICK;
-                self.judge.is_stormy = storm.is_some_and(|began| now < began + STORM);
+                self.judge.is_stormy = storm.is_some_and(|began| now < began + length);
                 if self.judge.is_stormy {
                     self.judge.churn(&mut self.world);
                     self.stir();
@@ -106,7 +110,7 @@ impl History {
                     Some(storm) => match self.judge.check_rest(&self.world) {
                         Ok(()) if now >= last_unrest + REST => return Ok(()),
                         Ok(()) => {}
-                        Err(unrest) if now >= storm + STORM + self.patience() => {
+                        Err(unrest) if now >= storm + length + self.patience() => {
                             return Err(unrest);
                         }
                         Err(_) => last_unrest = now,
@@ -118,7 +122,8 @@ impl History {
     }
 
     fn patience(&self) -> Duration {
-        PATIENCE + PATIENCE_PER_POD * self.judge.ledger.tally.most_pods as u32
+        let busy = if self.judge.scenario.is_long { BUSY } else { Duration::ZERO };
+        PATIENCE + busy + PATIENCE_PER_POD * self.judge.ledger.tally.most_pods as u32
     }
 
     fn has_placed_all(&self) -> bool {

@@ -91,6 +91,7 @@ impl Judge {
                 is_owned || !self.app(pod).is_service(),
                 "pod {name} is left over from a surge"
             );
+            require!(pod.deletion_cost == 0, "pod {name} is left with a deletion cost");
             require!(pod.is_ready || pod.node.is_none(), "pod {name} is not Ready");
             require!(
                 pod.is_ready || !self.could_launch_for(world, pod),

@@ -59,6 +59,7 @@ pub(super) struct Tally {
     pub most_pods: usize,
     pub preemptions: usize,
     pub surges: usize,
+    pub lowered_costs: usize,
     /// Histories in which a node was kept beside its replacement, over the pool's limits.
     pub overruns: usize,
     pub evictions: usize,
@@ -73,6 +74,7 @@ impl AddAssign for Tally {
         self.most_pods = self.most_pods.max(other.most_pods);
         self.preemptions += other.preemptions;
         self.surges += other.surges;
+        self.lowered_costs += other.lowered_costs;
         self.overruns += other.overruns;
         self.evictions += other.evictions;
         self.repeats += other.repeats;

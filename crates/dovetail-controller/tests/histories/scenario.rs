@@ -32,6 +32,8 @@ pub(super) struct Scenario {
     pub fault_rate: f32,
     /// The chance in each second that one more pod arrives.
     pub arrival_rate: f32,
+    /// Whether the storm lasts long enough for the pool to count as busy.
+    pub is_long: bool,
 }
 
 fn pick<T: Copy, const N: usize>(dice: &mut Rng, choices: [T; N]) -> T {
@@ -70,6 +72,7 @@ impl Scenario {
             starts_calm: !one_in(dice, 3),
             fault_rate: pick(dice, [0.02, 0.05, 0.15]),
             arrival_rate: pick(dice, [0.0, 0.0, 0.03, 0.1]) * scale as f32,
+            is_long: one_in(&mut dice.clone(), 20),
         }
     }
 

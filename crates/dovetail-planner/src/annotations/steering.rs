@@ -7,7 +7,7 @@ use super::{annotate, annotation, rfc3339};
 
 /// The key of the taint that keeps a new node for the pods that it was bought for.
 pub const HOLD_TAINT: &str = "dovetail/hold";
-/// The key of the `PreferNoSchedule` taint that leads a move's pods past a node in service.
+/// The key of the `PreferNoSchedule` taint that leads new pods past a node in service.
 pub const AVOID_TAINT: &str = "dovetail/avoid";
 /// Marks a node whose cordon is Dovetail's own, and will be lifted.
 pub const CORDON_ANNOTATION: &str = "dovetail/cordoned";

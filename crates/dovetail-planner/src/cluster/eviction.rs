@@ -10,10 +10,11 @@ use rustc_hash::FxBuildHasher;
 
 use super::read_toleration;
 use super::workloads::{controller, revision};
-use crate::annotations::{RELEASED_LABEL, annotation};
+use crate::annotations::{
+    RELEASED_LABEL, annotation, has_lowered_deletion_cost, users_deletion_cost,
+};
 use crate::config::after;
 
-const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 const DEFAULT_GRACE_SECONDS: i64 = 30;
@@ -26,6 +27,9 @@ pub(crate) struct Eviction {
     grace_seconds: i64,
     /// How much an eviction hurts, from zero to ten. It is one for most pods.
     pub cost: f32,
+    /// Whether someone else has given it a deletion cost, and whether a soft drain has.
+    pub has_users_cost: bool,
+    pub is_cost_lowered: bool,
     pub is_critical: bool,
     /// Whether the pod tolerates the taint of a node that is being disrupted.
     pub follows_node: bool,
@@ -41,7 +45,7 @@ pub(crate) struct Eviction {
 impl Eviction {
     pub(super) fn of(pod: &Pod) -> Self {
         let spec = pod.spec.as_ref();
-        let deletion_cost = annotation(&pod.metadata, DELETION_COST).and_then(|t| t.parse().ok());
+        let deletion_cost = users_deletion_cost(pod).and_then(|text| text.parse().ok());
         let priority = spec.and_then(|spec| spec.priority);
         let scaled = |amount: Option<i32>, bits| f64::from(amount.unwrap_or(0)) / 2_f64.powi(bits);
         let class = spec.and_then(|spec| spec.priority_class_name.as_deref());
@@ -54,6 +58,8 @@ impl Eviction {
             has_invalid_protection: protection.is_some() && protected_until.is_none(),
             grace_seconds: grace.unwrap_or(DEFAULT_GRACE_SECONDS).max(0),
             cost: (1.0 + scaled(deletion_cost, 27) + scaled(priority, 25)).clamp(0.0, 10.0) as f32,
+            has_users_cost: users_deletion_cost(pod).is_some(),
+            is_cost_lowered: has_lowered_deletion_cost(pod),
             is_critical: class.is_some_and(|class| CRITICAL_CLASSES.contains(&class)),
             follows_node: spec.is_some_and(tolerates_disruption),
             is_replica: controller(pod).is_some_and(|owner| owner.kind != "Job")

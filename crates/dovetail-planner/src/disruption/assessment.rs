@@ -1,5 +1,7 @@
 //! What should happen to each node.
 
+use std::collections::BTreeSet;
+
 use dovetail_api::{Conditioned, DisruptionReason, NodeClaim};
 use dovetail_solver::Decimal;
 use jiff::Timestamp;
@@ -17,6 +19,7 @@ pub struct Assessment {
     allowances: Vec<Allowance>,
     hourly_cost: Decimal,
     next_claims: Vec<NodeClaim>,
+    soft_drained: BTreeSet<String>,
 }
 
 /// A node that stays, or that has been deleted and cannot finish its drain.
@@ -91,6 +94,7 @@ impl Assessment {
         moves: Vec<Move>,
         allowances: Vec<Allowance>,
         next_claims: Vec<NodeClaim>,
+        soft_drained: BTreeSet<String>,
     ) -> Self {
         let stays = candidates.iter().filter_map(|candidate| {
             let Verdict::Stays(reason) = &candidate.verdict else { return None };
@@ -120,6 +124,7 @@ impl Assessment {
             allowances,
             hourly_cost,
             next_claims,
+            soft_drained,
         }
     }
 
@@ -132,6 +137,11 @@ impl Assessment {
     /// The nodes that no move retires, by name.
     pub fn stays(&self) -> &[Stay] {
         &self.stays
+    }
+
+    /// The nodes that new pods should pass over, so that they run dry.
+    pub fn soft_drained(&self) -> &BTreeSet<String> {
+        &self.soft_drained
     }
 
     /// The nodes on which a DaemonSet has no room.

@@ -85,6 +85,9 @@ pub enum BlockedReason {
         /// What retiring it would have to save.
         least: Decimal,
     },
+    /// The node's pool is busy, and no move was found that saves the price of its evictions.
+    #[error("pods come and go in its pool, and no move saves enough to be worth its evictions")]
+    EvictionPrice,
     /// A cheaper spot node exists, but spot nodes may not replace each other.
     #[error("a cheaper spot node would do, but the SpotToSpotConsolidation gate is off")]
     SpotToSpot,
@@ -120,6 +123,7 @@ impl BlockedReason {
             Self::NoPrice(_) => "NoPrice",
             Self::Unplaceable(..) => "Unplaceable",
             Self::NoSaving { .. } => "NoSaving",
+            Self::EvictionPrice => "EvictionPrice",
             Self::SpotToSpot => "SpotToSpot",
             Self::FewTypes => "FewTypes",
         }

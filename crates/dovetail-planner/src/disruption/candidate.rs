@@ -39,6 +39,8 @@ pub(super) struct Candidate<'a> {
     pub lends_capacity: bool,
     /// What retiring it must save, for the harm that it would do.
     pub min_saving: Decimal,
+    /// Whether that includes a busy pool's price of evictions.
+    pub is_busy: bool,
 }
 
 #[derive(Clone)]
@@ -99,6 +101,7 @@ impl<'a> Candidate<'a> {
             has_work: false,
             lends_capacity: true,
             min_saving: Decimal::ZERO,
+            is_busy: false,
         }
     }
 

@@ -31,8 +31,14 @@ pub(super) fn repack<'a>(
         return Vec::new();
     }
     let fleet_nodes = fleet_nodes(cluster, candidates);
-    let FleetProblem { problem, nodes, pools, skipped_pools, templates } =
-        settings.provisioner.fleet_problem(cluster, instance_types, &fleet_nodes);
+    // Otherwise a move would trade the room that was bought ahead for a smaller node. A move that
+    // need not save has nothing to bound what that room costs.
+    let is_for_price = candidates.iter().all(|it| it.budget().is_none() || it.cause.is_saving());
+    let ahead = is_for_price.then(|| settings.provisioner.buying_ahead(cluster, instance_types));
+    let FleetProblem { problem, nodes, pools, skipped_pools, templates } = ahead
+        .as_ref()
+        .unwrap_or(&settings.provisioner)
+        .fleet_problem(cluster, instance_types, &fleet_nodes);
 
     let balance = Balance::of(candidates);
     let mut fleet = Fleet::new(problem);
@@ -118,8 +124,11 @@ fn fleet_nodes<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<Fl
 }
 
 fn reason(stay: &repack::Stay, candidate: &Candidate<'_>, pods: &Pods<'_>) -> BlockedReason {
-    let no_saving =
-        |least| BlockedReason::NoSaving { price: candidate.price.unwrap_or_default(), least };
+    // The price of evictions moves all the time, and a reason that changes is a write.
+    let no_saving = |least| match candidate.is_busy {
+        true => BlockedReason::EvictionPrice,
+        false => BlockedReason::NoSaving { price: candidate.price.unwrap_or_default(), least },
+    };
     match stay {
         repack::Stay::NoSaving(least) => no_saving(*least),
         repack::Stay::Destination => BlockedReason::Destination,

@@ -38,7 +38,7 @@ pub(super) fn decide<'a>(
     candidates: &mut [Candidate<'a>],
     now: Timestamp,
 ) -> Vec<Allowance> {
-    let decision = settings.provisioner.decide(cluster, instance_types);
+    let decision = settings.provisioner.decide_for(cluster, instance_types, |_| true);
     let is_starved =
         |pool: &&str| decision.unplanned().iter().any(|it| it.reason.is_limit_of(pool));
     let mut eligibility = Eligibility {
@@ -201,7 +201,10 @@ fn refuse_if(applies: bool, reason: BlockedReason) -> Result<(), BlockedReason> 
 }
 
 /// The pool's spec, if it lets nodes go for this cause at all.
-fn policy(spec: Option<&NodePoolSpec>, cause: Cause) -> Result<&NodePoolSpec, BlockedReason> {
+pub(super) fn policy(
+    spec: Option<&NodePoolSpec>,
+    cause: Cause,
+) -> Result<&NodePoolSpec, BlockedReason> {
     let spec = spec.ok_or_else(|| {
         BlockedReason::PoolUnusable("it does not exist, or has no spec".to_owned())
     })?;

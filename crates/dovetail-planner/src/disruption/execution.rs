@@ -14,7 +14,7 @@ mod spread_order;
 mod turns;
 mod withdrawal;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::NodeClaim;
 use dovetail_cloud::ClassKind;
@@ -56,13 +56,24 @@ pub struct MoveExecutor {
     /// One for all moves, since they share the scheduler and may share workloads.
     evictor: Evictor,
     backoff: MoveBackoff,
+    soft_drained: BTreeSet<String>,
 }
 
 impl MoveExecutor {
     /// An executor with no move.
     pub fn new(settings: ExecutorSettings) -> Self {
-        let (moves, withdrawals, evictor, backoff) = Default::default();
-        Self { settings, moves, withdrawals, started: 0, evictor, backoff }
+        let (moves, withdrawals, evictor, backoff, soft_drained) = Default::default();
+        Self { settings, moves, withdrawals, started: 0, evictor, backoff, soft_drained }
+    }
+
+    /// Sets the nodes that new pods should pass over, unless a move leads its own there.
+    pub fn soft_drain(&mut self, nodes: BTreeSet<String>) {
+        self.soft_drained = nodes;
+    }
+
+    /// Those nodes.
+    pub fn soft_drained(&self) -> &BTreeSet<String> {
+        &self.soft_drained
     }
 
     /// Starts a move whose replacements have these claims, unless another retires one of its nodes.
@@ -146,9 +157,15 @@ impl MoveExecutor {
         let retiring = self.moves.values().flat_map(|execution| &execution.retiring);
         let retiring = retiring.chain(self.withdrawals.values().flat_map(|it| &it.node));
         let leaves = |node: &String| (node.clone(), self.evictor.excluded.contains(node));
+        let turns = &self.evictor.turns;
+        let drained = self.soft_drained.iter().map(String::as_str);
         Marks {
             retiring: retiring.map(leaves).collect(),
-            avoided: self.evictor.turns.avoided().map(str::to_owned).collect(),
+            avoided: turns
+                .avoided()
+                .chain(drained.filter(|it| Some(*it) != turns.open()))
+                .map(str::to_owned)
+                .collect(),
             released: self.evictor.table.released_pods().cloned().collect(),
         }
     }

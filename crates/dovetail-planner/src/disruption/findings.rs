@@ -29,6 +29,8 @@ pub struct Findings {
     pub saving: Decimal,
     /// How many pods those moves evict.
     pub evictions: usize,
+    /// How many nodes are soft-drained.
+    pub soft_drained: usize,
 }
 
 /// How to bring the claims' records of why their nodes stay up to date.
@@ -66,6 +68,7 @@ impl Assessment {
             allowances: self.allowances().to_vec(),
             saving: for_price.clone().map(Move::saving).sum(),
             evictions: for_price.map(|one| one.transfers.len()).sum(),
+            soft_drained: self.soft_drained().len(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The marks that moves put on nodes and pods.
 //!
-//! They follow from the moves under way and from nothing else. With no move there is no mark, so a
-//! rollback, a restart, a shutdown and a hand-back all apply the same empty [`Marks`].
+//! They follow from the moves and soft drains under way, and from nothing else. With none there is
+//! no mark, so a rollback, a restart, a shutdown and a hand-back all apply the same empty [`Marks`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use crate::nodeclaim::set_disrupted;
 pub struct Marks {
     /// The nodes that are closed to new pods, each with whether it has left load balancers.
     pub(super) retiring: BTreeMap<String, bool>,
-    /// The nodes in service that replacement pods should pass over.
+    /// The nodes in service that new pods should pass over.
     pub(super) avoided: BTreeSet<String>,
     pub(super) released: BTreeSet<PodName>,
 }

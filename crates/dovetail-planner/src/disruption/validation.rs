@@ -21,11 +21,12 @@ impl Validation {
     /// Every assessment for this long must have wanted a node gone.
     pub const PERIOD: SignedDuration = TIMINGS.validation;
 
-    /// Takes in an assessment, and starts the move that is due, if one is.
+    /// Takes in an assessment, and starts its soft drains and the move that is due, if one is.
     ///
     /// Only one starts, so that the next is planned with its nodes out of the budget.
     pub fn start_due(&mut self, assessment: &Assessment, moves: &mut MoveExecutor, now: Timestamp) {
         self.observe(assessment, now);
+        moves.soft_drain(assessment.soft_drained().clone());
         if let Some(removal) = self.removal(assessment, now) {
             moves.start(removal, Vec::new(), now);
         } else if !moves.is_busy(now)

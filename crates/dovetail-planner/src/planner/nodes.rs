@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dovetail_api::NodeClaim;
+use dovetail_api::labels::NODE_POOL;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
@@ -29,7 +30,7 @@ impl Planner {
         nodeclaim::advance(claim, &surroundings, |claim, node| self.cordon(claim, node, now), now)
     }
 
-    /// Notes whether a change of a pod restarts its node's `consolidateAfter`.
+    /// Notes whether a change of a pod restarts its node's `consolidateAfter`, and is churn.
     ///
     /// It takes a known pod, since one that is first seen already bound was listed at start-up.
     pub fn record_pod_change(&mut self, old: &PodRecord, new: Option<&PodRecord>, now: Timestamp) {
@@ -41,6 +42,24 @@ impl Planner {
             && self.cluster.machines.by_node_name(node).is_some()
         {
             self.pod_events.insert(node.to_owned(), now);
+            workload_node(old).into_iter().for_each(|node| self.record_departure(node, now));
+        }
+    }
+
+    fn record_departure(&mut self, node: &str, now: Timestamp) {
+        let Self { cluster, churn, .. } = self;
+        let machine = cluster.machines.by_node_name(node).filter(|it| !it.is_deleted());
+        let pool =
+            machine.and_then(|it| it.label(NODE_POOL)).filter(|it| cluster.pool(it).is_some());
+        let Some((machine, pool)) = machine.zip(pool) else { return };
+        let churn = churn.entry(pool.to_owned()).or_default();
+        if machine.is_leaving() {
+            let own = cluster.machines.iter().filter(|it| it.counts_against(pool));
+            let on_nodes = own.map(|it| cluster.pods.on_node(it.name()));
+            let pods = on_nodes.map(|it| it.pods.len() - it.daemons.len()).sum();
+            churn.record_eviction(pods, now);
+        } else {
+            churn.record_departure(now);
         }
     }
 

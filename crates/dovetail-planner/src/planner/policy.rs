@@ -9,8 +9,8 @@ use crate::config::Gate;
 use crate::disruption::Safety;
 use crate::provisioning::Caps;
 
-/// How a [`Planner`](super::Planner) decides. The defaults are Karpenter's, with steering and
-/// [`Safety`] on.
+/// How a [`Planner`](super::Planner) decides. The defaults are Karpenter's, with steering,
+/// adapting to churn and [`Safety`] on.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Policy {
@@ -20,6 +20,10 @@ pub struct Policy {
     pub batch_max: SignedDuration,
     /// Whether pods are led to the nodes planned for them.
     pub steering: bool,
+    /// Whether a pool whose pods come and go gets larger nodes, fewer evictions and soft drains.
+    pub adapt_to_churn: bool,
+    /// Whether its wasteful nodes are soft-drained, which also takes steering.
+    pub soft_drain: bool,
     /// The solver, with its effort and policies.
     pub solver: Solver,
     /// The fraction of its nodes' price that a move must save, if not the usual one.
@@ -42,6 +46,8 @@ impl Default for Policy {
             batch_idle: SignedDuration::from_secs(1),
             batch_max: SignedDuration::from_secs(10),
             steering: true,
+            adapt_to_churn: true,
+            soft_drain: true,
             solver: Solver::default(),
             min_saving: None,
             safety: Safety::default(),

@@ -54,5 +54,6 @@ impl Planner {
     pub fn remove_pool(&mut self, name: &str) {
         self.cluster.remove_named::<NodePool>("", name);
         self.launches.remove(name);
+        self.churn.remove(name);
     }
 }

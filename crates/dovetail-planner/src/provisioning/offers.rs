@@ -20,6 +20,7 @@ pub(super) struct CorrectedCatalogs<'a> {
     shortfalls: BTreeMap<&'a str, Shortfalls>,
     /// The lowest limit that a managed node reports, by driver and then by type.
     attach_limits: BTreeMap<&'a str, BTreeMap<&'a str, u32>>,
+    min_allocatable: BTreeMap<String, Resources>,
 }
 
 impl<'a> CorrectedCatalogs<'a> {
@@ -52,13 +53,15 @@ impl<'a> CorrectedCatalogs<'a> {
             catalogs: pools.iter().map(|pool| (pool.name, &**pool.catalog)).collect(),
             shortfalls: shortfalls.collect(),
             attach_limits,
+            min_allocatable: settings.min_allocatable.clone(),
         }
     }
 
     /// The types that a pool chooses from.
     pub(super) fn instance_types(&self, pool: &UsablePool<'_>) -> Arc<[InstanceType]> {
         let shortfalls = self.shortfalls.get(pool.class());
-        if shortfalls.is_none() && self.attach_limits.is_empty() {
+        let least = self.min_allocatable.get(pool.name);
+        if shortfalls.is_none() && least.is_none() && self.attach_limits.is_empty() {
             return Arc::clone(pool.catalog);
         }
         let correct = |listed: &InstanceType| {
@@ -72,7 +75,8 @@ impl<'a> CorrectedCatalogs<'a> {
                     corrected = corrected.with_attach_limit(*driver, limit);
                 }
             }
-            corrected
+            let is_small = least.is_some_and(|least| !least.fits_in(corrected.allocatable()));
+            corrected.with_last_resort(listed.is_last_resort() || is_small)
         };
         pool.catalog.iter().map(correct).collect()
     }

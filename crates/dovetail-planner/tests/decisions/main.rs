@@ -4,6 +4,7 @@
 
 mod buffers;
 mod catalog;
+mod churn;
 mod claims;
 mod daemons;
 mod disruption;

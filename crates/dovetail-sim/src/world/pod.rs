@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use dovetail_resources::{PODS, Quantity, Resources, pod_requests};
-use k8s_openapi::api::core::v1::{PodSpec, Taint, Toleration};
+use k8s_openapi::api::core::v1::{PodAffinityTerm, PodSpec, Taint, Toleration};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -38,11 +38,12 @@ pub struct Pod {
     pub has_finished: bool,
     /// When it was deleted, and when its grace period ends.
     pub deleted: Option<(i64, i64)>,
+    /// Its ReplicaSet scales in by the pods for which this is lowest.
+    pub deletion_cost: i32,
     pub(super) fixed: Rc<Fixed>,
     /// The node on which it has preempted others.
     pub(super) nominated: Option<String>,
     pub(super) is_unschedulable: bool,
-    pub(super) deletion_cost: i32,
     tolerations: Vec<Toleration>,
 }
 
@@ -150,6 +151,14 @@ impl Pod {
 
     pub(super) fn priority(&self) -> i32 {
         self.fixed.spec.priority.unwrap_or(0)
+    }
+
+    /// The terms that it requires.
+    pub(super) fn anti_affinity(&self) -> &[PodAffinityTerm] {
+        let rules = self.fixed.spec.affinity.as_ref().and_then(|it| it.pod_anti_affinity.as_ref());
+        let terms =
+            rules.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref());
+        terms.map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn tolerates(&self, taint: &Taint) -> bool {

@@ -26,6 +26,10 @@ pub struct Store {
     hosts: BTreeMap<String, Host>,
     replicas: BTreeMap<Workload, BTreeMap<Key, Rc<Pod>>>,
     pub(super) unbound: BTreeMap<Key, Rc<Pod>>,
+    /// The pods that every other must be checked against: those that wait for room that they have
+    /// preempted, and those with a required anti-affinity.
+    pub(super) nominees: BTreeMap<Key, Rc<Pod>>,
+    pub(super) repellers: BTreeMap<Key, Rc<Pod>>,
     pub(super) queues: Queues,
 }
 
@@ -68,7 +72,8 @@ pub(super) struct Queues {
 
 impl Store {
     pub(super) fn new(start: Timestamp, began: Instant) -> Self {
-        let (kinds, pods, nodes, hosts, replicas, unbound, queues) = Default::default();
+        let (kinds, pods, nodes, hosts, replicas, unbound, nominees, repellers, queues) =
+            Default::default();
         Self {
             clock: (start, began),
             version: 0,
@@ -78,6 +83,8 @@ impl Store {
             hosts,
             replicas,
             unbound,
+            nominees,
+            repellers,
             queues,
         }
     }
@@ -265,6 +272,8 @@ impl Store {
         self.queues.budgets.insert(key.namespace.clone());
         if let Some(old) = old {
             self.unbound.remove(key);
+            self.nominees.remove(key);
+            self.repellers.remove(key);
             if let Some(name) = &old.node
                 && let Some(host) = self.hosts.get_mut(name)
                 && host.pods.remove(key).is_some()
@@ -295,6 +304,12 @@ impl Store {
                 host.requested += new.requests();
                 host.pods.insert(key.clone(), Rc::clone(&new));
             }
+        }
+        if new.node.is_none() && new.nominated.is_some() {
+            self.nominees.insert(key.clone(), Rc::clone(&new));
+        }
+        if !new.has_finished && !new.anti_affinity().is_empty() {
+            self.repellers.insert(key.clone(), Rc::clone(&new));
         }
         if let Some(workload) = &new.fixed.workload {
             self.replicas.entry(workload.clone()).or_default().insert(key.clone(), Rc::clone(&new));

@@ -116,6 +116,43 @@ async fn the_role_allows_releasing_and_restoring_a_pod_and_nothing_like_them() {
 }
 
 #[tokio::test]
+async fn the_role_allows_changing_no_deletion_cost_but_its_own() {
+    let (bed, identity) = control_plane(&json!({})).await;
+    let notes = |cost: Option<&str>, copy: Option<&str>| json!({"controller.kubernetes.io/pod-deletion-cost": cost, "dovetail/deletion-cost": copy});
+    let patch = async |client, params: PatchParams, annotations: Value| {
+        let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
+        Api::<Pod>::namespaced(client, "default").patch("web", &params, &patch).await
+    };
+    let attempt =
+        |annotations| patch(identity.client(), PatchParams::default().dry_run(), annotations);
+    let spec = json!({"containers": [{"name": "app", "image": "pause"}]});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": spec});
+    bed.apply(&pod).await.unwrap();
+    let is_refused = async || attempt(json!({"note": "other"})).await.is_err();
+    wait::until("the policy to come into force", is_refused).await.unwrap();
+
+    let (own, users) = (Some("-1009"), Some("5"));
+    for (before, after, is_allowed) in [
+        (notes(None, None), notes(own, own), true),
+        (notes(own, own), notes(None, None), true),
+        (notes(users, own), notes(users, None), true),
+        (notes(None, None), notes(own, None), false),
+        (notes(users, None), notes(own, own), false),
+        (notes(users, None), notes(users, users), false),
+        (notes(users, own), notes(None, None), false),
+    ] {
+        patch(bed.client(), PatchParams::default(), before.clone()).await.unwrap();
+        match attempt(after.clone()).await {
+            Ok(_) => assert!(is_allowed, "{before} to {after}"),
+            Err(refusal) => assert!(
+                !is_allowed && refusal.to_string().contains("Dovetail may"),
+                "{before} to {after}: {refusal}"
+            ),
+        }
+    }
+}
+
+#[tokio::test]
 async fn turning_steering_off_withholds_the_right_to_patch_pods() {
     for (settings, may_patch) in [
         (json!({}), true),

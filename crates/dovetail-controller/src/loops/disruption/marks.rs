@@ -47,6 +47,19 @@ pub(super) async fn correct(context: &Context) {
     }
 }
 
+/// A namespace where that fails is left alone for a while, and scales in as it otherwise would.
+pub(super) async fn set_deletion_costs(context: &Context) {
+    let edits = context.cache().planner.deletion_cost_edits(context.now());
+    let writes = edits.into_iter().map(|(pod, change)| async move {
+        let outcome = edit_pod(&context.api, &pod, change).await;
+        if outcome.as_ref().is_err_and(|error| !error.is_stale()) {
+            context.cache().planner.cost_permissions.refuse(pod.name().namespace(), context.now());
+        }
+        report("changing a pod's deletion cost", outcome);
+    });
+    join_all(writes).await;
+}
+
 async fn mark_node(context: &Context, name: &str) -> Result<(), ApiError> {
     let read = || context.cache().nodes.get(name).map(Draft::sharing);
     edit(context, read, |node: &mut Node| context.cache().planner.moves.marks().apply(node)).await

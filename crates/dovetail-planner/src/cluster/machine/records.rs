@@ -38,7 +38,7 @@ pub(crate) struct NodeRecord {
     pub leaving: bool,
     /// Whether it is annotated do-not-disrupt.
     pub protected: bool,
-    /// Whether it has the taint that leads a move's pods past it.
+    /// Whether it has the taint that leads new pods past it.
     pub avoided: bool,
     /// Whether steering has it cordoned or held.
     pub closed: bool,

@@ -32,9 +32,11 @@ impl<'a> Filters<'a> {
             let volume = store.get(VOLUMES, &Key::cluster(text(&claim["spec"]["volumeName"])))?;
             NodeSelector::deserialize(&volume["spec"]["nodeAffinity"]["required"]).ok()
         });
-        let nominees = store.unbound.values().map(Rc::as_ref).filter(|other| {
-            other.nominated.is_some() && other.key != pod.key && other.priority() >= pod.priority()
-        });
+        let nominees = store
+            .nominees
+            .values()
+            .map(Rc::as_ref)
+            .filter(|other| other.key != pod.key && other.priority() >= pod.priority());
         let topology = Topology::required(store, pod);
         Self { store, pod, topology, volumes: volumes.collect(), nominees: nominees.collect() }
     }

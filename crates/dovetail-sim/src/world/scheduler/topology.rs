@@ -93,13 +93,13 @@ impl<'a> Topology<'a> {
             && terms.iter().all(|term| term_selector(store, pod, term)(pod));
 
         let mut forbidden = BTreeSet::new();
-        for term in anti_affinity(pod) {
+        for term in pod.anti_affinity() {
             let Counts { key, by_domain } = Counts::of_term(store, pod, term);
             forbidden.extend(by_domain.into_iter().filter(|it| it.1 > 0).map(|it| (key, it.0)));
         }
-        for other in store.pods().filter(|other| !other.has_finished) {
+        for other in store.repellers.values() {
             for term in
-                anti_affinity(other).iter().filter(|it| term_selector(store, other, it)(pod))
+                other.anti_affinity().iter().filter(|it| term_selector(store, other, it)(pod))
             {
                 let domain = store.node_of(other).and_then(|node| node.label(&term.topology_key));
                 forbidden.extend(domain.map(|domain| (term.topology_key.as_str(), domain)));
@@ -116,13 +116,6 @@ impl<'a> Topology<'a> {
                 .all(|it| it.at(node).is_some_and(|it| it > 0 || self.is_first))
             && self.forbidden.iter().all(|(key, value)| node.label(key) != Some(value))
     }
-}
-
-fn anti_affinity(pod: &Pod) -> &[PodAffinityTerm] {
-    let rules = pod.fixed.spec.affinity.as_ref().and_then(|it| it.pod_anti_affinity.as_ref());
-    let terms =
-        rules.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref());
-    terms.map_or(&[], Vec::as_slice)
 }
 
 /// Selects by labels, among the pods that agree with `owner` on some `keys`.

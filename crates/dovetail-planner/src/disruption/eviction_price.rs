@@ -1,0 +1,25 @@
+//! What a move must save in a busy pool, to be worth its evictions.
+
+use dovetail_solver::Decimal;
+
+use super::candidate::{Candidate, Verdict};
+use super::{BlockedReason, Cause, Disruptor};
+
+/// Raises what retiring each node must save, and keeps those that do not even cost that much.
+pub(super) fn charge(settings: &Disruptor, candidates: &mut [Candidate<'_>]) {
+    for (pool, &multiple) in &settings.eviction_prices {
+        let own = || candidates.iter().filter(|it| it.pool == pool && !it.machine.is_leaving());
+        let cost: f64 = own().filter_map(|node| f64::try_from(node.price?).ok()).sum();
+        let each = multiple * cost / own().map(|node| node.pods.len()).sum::<usize>().max(1) as f64;
+        for node in candidates.iter_mut().filter(|node| node.pool == pool) {
+            if node.cause == Cause::Underutilized && matches!(node.verdict, Verdict::MayGo(_)) {
+                let evictions: f64 = node.pods.iter().map(|it| f64::from(it.eviction.cost)).sum();
+                let least = Decimal::try_from(each * evictions).unwrap_or_default().round_dp(6);
+                (node.min_saving, node.is_busy) = (node.min_saving.max(least), true);
+                if node.price.is_some_and(|price| price < least) {
+                    node.keep(BlockedReason::EvictionPrice);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Buying for the pods to come, in a pool where they trickle in.
+//!
+//! A node that just fits each trickle makes a fleet of small nodes, each of which loses some room
+//! to its kubelet and its daemons. Larger nodes lose less that way, but about one of them stands
+//! empty. The sum is least at the geometric mean of that overhead and all that the pods request.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dovetail_api::labels::CAPACITY_TYPE;
+use dovetail_resources::{CPU, MEMORY, Quantity, Resources};
+use dovetail_solver::Decimal;
+
+use super::{Decision, Launch, Provisioner};
+use crate::cluster::{Cluster, Machine, PodRecord, amounts};
+use crate::fit::NodeRoom;
+use crate::pricing::{InstanceTypes, PriceList};
+
+/// Larger nodes than this save next to nothing, and take more pods with them when they fail.
+const MOST_MILLICORES: f64 = 48_000.0;
+/// Sizes double from one type to the next, so the smallest that is large enough may cost this many
+/// times what the minimum would.
+const ROUNDING: f64 = 2.5;
+/// Room ahead is bought only while a pool's limits would hold this many more such nodes.
+const SPARE_NODES: u64 = 4;
+
+/// The least that a new node of some pool should hold.
+struct MinSize {
+    allocatable: Resources,
+    /// The most that it is worth paying an hour for room that no pod needs yet.
+    allowance: Decimal,
+}
+
+/// Whether more pods like this one would fill the rest of a node.
+fn fills_nodes(pod: &PodRecord) -> bool {
+    let needs_device = pod.requests().iter().any(|(name, _)| name.contains('/'));
+    let repels = pod.profile.has_host_ports || pod.profile.terms.iter().any(|term| term.repels);
+    pod.is_workload() && !needs_device && !repels
+}
+
+fn machines<'a>(cluster: &'a Cluster, pool: &'a str) -> impl Iterator<Item = Machine<'a>> {
+    cluster.machines.iter().filter(move |it| it.counts_against(pool) && !it.is_leaving())
+}
+
+impl MinSize {
+    fn of<'a>(pool: &'a str, cluster: &'a Cluster, prices: &PriceList<'a>) -> Option<Self> {
+        let (mut requested, mut overhead) = (Resources::new(), Quantity::ZERO);
+        let (mut nodes, mut cost) = (0.0, Decimal::ZERO);
+        for machine in machines(cluster, pool).filter(|machine| machine.starting().is_none()) {
+            let pods = cluster.pods_on(machine.name());
+            pods.clone().filter(|pod| fills_nodes(pod)).for_each(|pod| requested += pod.requests());
+            let reserved = machine.capacity().get(CPU) - machine.allocatable().get(CPU);
+            let daemons = pods.filter(|pod| !pod.owner.can_move());
+            overhead = daemons.fold(overhead + reserved, |sum, pod| sum + pod.requests().get(CPU));
+            cost = cost.saturating_add(prices.of(pool, machine).unwrap_or_default());
+            nodes += 1.0;
+        }
+        let millicores = Some(requested.get(CPU).millis() as f64).filter(|it| *it > 0.0)?;
+        let best = (overhead.millis().max(0) as f64 / nodes * millicores).sqrt();
+        let share = (best.min(MOST_MILLICORES) / millicores).min(1.0);
+        let part =
+            |name| Quantity::from_millis((requested.get(name).millis() as f64 * share) as i64);
+        let allocatable = Resources::new().with(CPU, part(CPU)).with(MEMORY, part(MEMORY));
+
+        let mut needed = allocatable.times(SPARE_NODES);
+        needed += &cluster.pool_usage(pool);
+        let limits = amounts(cluster.pool(pool)?.spec.as_ref()?.limits.as_ref());
+        let is_affordable = |name| !limits.contains(name) || needed.get(name) <= limits.get(name);
+        let allowance = cost.saturating_mul(Decimal::try_from(share * ROUNDING).ok()?);
+        [CPU, MEMORY].into_iter().all(is_affordable).then_some(Self { allocatable, allowance })
+    }
+}
+
+impl Provisioner {
+    fn min_sizes<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        instance_types: &'a InstanceTypes,
+    ) -> BTreeMap<&'a str, MinSize> {
+        let prices = PriceList::new(instance_types);
+        let pools = self.busy_pools.iter().map(String::as_str);
+        pools.filter_map(|pool| Some((pool, MinSize::of(pool, cluster, &prices)?))).collect()
+    }
+
+    fn with_min_sizes(&self, sizes: &BTreeMap<&str, MinSize>) -> Self {
+        let each = sizes.iter().map(|(pool, size)| ((*pool).to_owned(), size.allocatable.clone()));
+        Self { min_allocatable: each.collect(), ..self.clone() }
+    }
+
+    /// The same provisioner, for which the small types of busy pools are a last resort.
+    pub(crate) fn buying_ahead(&self, cluster: &Cluster, instance_types: &InstanceTypes) -> Self {
+        self.with_min_sizes(&self.min_sizes(cluster, instance_types))
+    }
+
+    /// A decision with larger nodes than the `tight` one, if that is likely to pay.
+    pub(super) fn roomier_than(
+        &self,
+        tight: &Decision,
+        cluster: &Cluster,
+        instance_types: &InstanceTypes,
+    ) -> Option<Decision> {
+        tight.launches().find(|launch| self.busy_pools.contains(launch.pool()))?;
+        let mut sizes = self.min_sizes(cluster, instance_types);
+        sizes.retain(|pool, size| {
+            let mut own = tight.launches().filter(|launch| launch.pool() == *pool);
+            own.any(|launch| !size.allocatable.fits_in(launch.instance_type().allocatable()))
+                && lacks_only_room(pool, tight, cluster)
+        });
+        let allowance =
+            sizes.values().map(|size| size.allowance).reduce(Decimal::saturating_add)?;
+        let roomy = self.with_min_sizes(&sizes).decide_for(cluster, instance_types, |_| true);
+        let is_alike = sources(&roomy) == sources(tight)
+            && roomy.assignments().len() == tight.assignments().len()
+            && roomy.launches().all(|launch| !launch.instance_type().is_last_resort());
+        (is_alike && roomy.plan().cost() - tight.plan().cost() <= allowance).then_some(roomy)
+    }
+}
+
+/// If a pod needs a node while there is room for it, the next would not use spare room either.
+fn lacks_only_room(pool: &str, decision: &Decision, cluster: &Cluster) -> bool {
+    let own = decision.launches().filter(|launch| launch.pool() == pool);
+    let pods = own.flat_map(Launch::pods).filter_map(|name| cluster.pods.get(name));
+    let pods: BTreeMap<_, _> = pods.map(|pod| (pod.shape, pod)).collect();
+    let is_given = |it: &Machine<'_>| decision.existing().iter().any(|one| one.name == it.name());
+    let has_space = |machine| {
+        let room = NodeRoom::of(machine, cluster);
+        pods.values().any(|pod| room.has_space_for(&pod.profile.base))
+    };
+    !machines(cluster, pool).filter(|machine| !is_given(machine)).any(has_space)
+}
+
+/// The pools and the capacity types that a decision buys from.
+fn sources(decision: &Decision) -> BTreeSet<(&str, Option<&String>)> {
+    decision.launches().map(|it| (it.pool(), it.offering().labels().get(CAPACITY_TYPE))).collect()
+}

@@ -1,0 +1,179 @@
+//! What changes in a pool whose pods come and go.
+
+use std::collections::BTreeSet;
+
+use dovetail_api::LabelRules;
+use dovetail_cloud::ClassKind;
+use dovetail_planner::annotations::lower_deletion_cost;
+use dovetail_planner::cluster::PodName;
+use dovetail_planner::disruption::{Assessment, Disruptor};
+use dovetail_planner::provisioning::Provisioner;
+use dovetail_planner::{Planner, Policy};
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::{Value, json};
+
+use crate::catalog::instance_type;
+use crate::fleet::{at, replica};
+use crate::world::{World, daemon_set, outline, owned_by, pod, pool};
+
+/// Eight full nodes of eight cores, each of which loses a core to its kubelet and its daemon.
+fn full_fleet(spec: &Value) -> World {
+    let mut world = World::disrupting(json!({}));
+    world.types.push(instance_type("huge", 16, 73));
+    world.add(&daemon_set("agent", "930m", json!({})));
+    for node in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        let daemon =
+            json!({"metadata": {"ownerReferences": owned_by("apps/v1", "DaemonSet", "agent")}});
+        world.run_web(node, "large", 0).add(&replica(
+            &format!("agent-{node}"),
+            "930m",
+            node,
+            daemon,
+        ));
+        world.add(&replica(&format!("web-{node}"), "7", node, json!({"spec": spec})));
+    }
+    world.provisioner = Provisioner::new().with_busy_pools(["default".to_owned()]);
+    world
+}
+
+fn purchase(world: &mut World) -> Vec<String> {
+    outline(&world.add(&pod("new", "1", json!({}))).decide())
+}
+
+#[test]
+fn a_busy_pool_buys_room_for_the_pods_to_come() {
+    let mut world = full_fleet(&json!({}));
+    assert_eq!(purchase(&mut world), ["new large: new"]);
+    world.provisioner = Provisioner::new();
+    assert_eq!(purchase(&mut world), ["new small: new"]);
+}
+
+#[test]
+fn no_room_is_bought_ahead_that_would_stay_empty_or_use_up_a_limit() {
+    let port = json!({"name": "main", "resources": {"requests": {"cpu": "7"}}, "ports": [{"containerPort": 80, "hostPort": 80}]});
+    assert_eq!(purchase(&mut full_fleet(&json!({"containers": [port]}))), ["new small: new"]);
+
+    let mut world = full_fleet(&json!({}));
+    world.add(&pool("default", json!({"spec": {"limits": {"cpu": "80"}}})));
+    assert_eq!(purchase(&mut world), ["new small: new"]);
+
+    let mut world = full_fleet(&json!({}));
+    let elsewhere = json!({"spec": {"nodeSelector": {"topology.kubernetes.io/zone": "b"}}});
+    world.run_web("spare", "large", 0).add(&pod("new", "1", elsewhere));
+    assert_eq!(outline(&world.decide()), ["new small: new"]);
+}
+
+fn assess(world: &World, eviction_price: f64) -> Assessment {
+    Disruptor::new()
+        .with_provisioner(world.provisioner.clone())
+        .with_busy_pools([("default".to_owned(), eviction_price)])
+        .with_soft_drain(BTreeSet::new())
+        .assess(&world.cluster, &world.catalogs(), at(0))
+}
+
+#[test]
+fn a_move_does_not_give_back_the_room_that_was_bought_ahead() {
+    let mut world = full_fleet(&json!({}));
+    world.run_web("new", "large", 1);
+    assert_eq!(assess(&world, 0.0).moves(), []);
+    world.provisioner = Provisioner::new();
+    assert_eq!(assess(&world, 0.0).moves()[0].replacements[0].instance_type, "small");
+}
+
+#[test]
+fn a_move_in_a_busy_pool_must_save_the_price_of_its_evictions() {
+    let mut world = World::disrupting(json!({}));
+    world.run_web("a", "large", 3);
+    // A medium node would save 18 of the 37 cents that the three pods cost.
+    assert_eq!(assess(&world, 0.48).moves().len(), 1);
+    for price in [0.49, 4.0] {
+        assert_eq!(assess(&world, price).stays()[0].reason.kind(), "EvictionPrice");
+    }
+}
+
+/// Large nodes `a`, `b` and so on, with so many pods each.
+fn fleet(pods: &[usize], disruption: Value) -> World {
+    let mut world = World::disrupting(disruption);
+    for (name, pods) in ('a'..).zip(pods) {
+        world.run_web(&name.to_string(), "large", *pods);
+    }
+    world
+}
+
+fn drained(world: &World) -> String {
+    assess(world, 4.0).soft_drained().iter().cloned().collect()
+}
+
+#[test]
+fn the_emptiest_nodes_are_soft_drained_while_two_others_have_room_for_new_replicas() {
+    assert_eq!(drained(&fleet(&[5, 2, 6, 3, 7], json!({}))), "bd");
+    assert_eq!(drained(&fleet(&[7, 2, 7, 3, 7], json!({}))), "");
+    assert_eq!(drained(&fleet(&[1, 1], json!({}))), "");
+}
+
+#[test]
+fn a_node_that_would_stay_when_empty_is_not_soft_drained() {
+    assert_eq!(drained(&fleet(&[5, 2, 6], json!({"consolidationPolicy": "WhenEmpty"}))), "b");
+    assert_eq!(drained(&fleet(&[5, 2, 6], json!({"consolidateAfter": "Never"}))), "");
+    let protected = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
+    assert_eq!(drained(fleet(&[5, 2, 6], json!({})).run("b", "large", protected, json!({}))), "a");
+}
+
+fn planner(world: &World) -> Planner {
+    let class = ClassKind::new("example.com", "Class");
+    let mut planner = Planner::new(Policy::default(), class, LabelRules::default());
+    planner.cluster = world.cluster.clone();
+    planner
+}
+
+/// The pods whose deletion cost is lowered, with `-`, and reset, with `+`.
+fn edits(world: &World, drained: &[&str]) -> Vec<String> {
+    let mut planner = planner(world);
+    planner.moves.soft_drain(drained.iter().map(|it| it.to_string()).collect());
+    let edits = planner.deletion_cost_edits(at(0)).into_iter().map(|(pod, change)| {
+        let mut blank = Pod::default();
+        change(&mut blank);
+        format!("{}{}", if blank == Pod::default() { '+' } else { '-' }, pod.name().name())
+    });
+    edits.collect()
+}
+
+#[test]
+fn pods_on_soft_drained_nodes_go_first_as_far_as_the_rest_stay_apart() {
+    let mut world = fleet(&[2, 1, 1], json!({}));
+    assert_eq!(edits(&world, &["a"]), ["-web-a0", "-web-a1"]);
+    assert_eq!(edits(&world, &["a", "b"]), ["-web-a1", "-web-b0"]);
+
+    let zone = json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "b"}}});
+    assert_eq!(edits(world.run("a", "large", zone, json!({})), &["a"]), ["-web-a1"]);
+}
+
+#[test]
+fn a_deletion_cost_is_reset_when_its_soft_drain_ends_or_the_user_sets_one_in_its_workload() {
+    let mut world = fleet(&[1, 1, 1], json!({}));
+    let mut lowered = replica("web-a0", "1", "a", json!({}));
+    lower_deletion_cost(&mut lowered);
+    assert_eq!(edits(world.add(&lowered), &["a"]), [""; 0]);
+    assert_eq!(edits(&world, &[]), ["+web-a0"]);
+    let users =
+        json!({"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}});
+    assert_eq!(edits(world.add(&replica("web-b0", "1", "b", users)), &["a"]), ["+web-a0"]);
+}
+
+#[test]
+fn pods_that_a_move_evicts_do_not_make_a_pool_busy() {
+    let is_busy_after_departures_from = |node_patch: Value| {
+        let mut world = fleet(&[5, 2, 6, 5], json!({}));
+        let mut planner = planner(world.run("d", "large", node_patch, json!({})));
+        for minute in 0..5 {
+            let pod = world.cluster.pod(&PodName::new("default", &format!("web-d{minute}")));
+            planner.record_pod_change(pod.unwrap(), None, at(minute * 60));
+        }
+        let assessment =
+            planner.disruptor(at(300)).assess(&world.cluster, &world.catalogs(), at(300));
+        !assessment.soft_drained().is_empty()
+    };
+    assert!(is_busy_after_departures_from(json!({})));
+    let taint = json!({"key": "karpenter.sh/disrupted", "effect": "NoSchedule"});
+    assert!(!is_busy_after_departures_from(json!({"spec": {"taints": [taint]}})));
+}
