@@ -7,6 +7,7 @@ mod convert;
 mod explain;
 mod hand_back;
 mod plan;
+mod record;
 mod replay;
 mod savings;
 #[cfg(feature = "aws")]
@@ -26,6 +27,9 @@ pub enum Command {
     /// Run the controller over a trace of pods, with no cluster, and give the bill
     #[command(after_help = replay::EXAMPLES)]
     Replay(Box<replay::Args>),
+    /// Write down, read-only, what a cluster runs and on which nodes, for replay
+    #[command(after_help = record::EXAMPLES)]
+    Record(record::Args),
     /// Say why a node stays, or why a pod has no node
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Args),
@@ -69,6 +73,7 @@ impl Command {
             Self::Plan(args) => return plan::run(&args),
             Self::Savings(args) => savings::run(&args)?,
             Self::Replay(args) => replay::run(&args)?,
+            Self::Record(args) => record::run(&args)?,
             Self::Explain(args) => return explain::run(&args),
             Self::Validate(args) => validate::run(&args)?,
             Self::Convert(args) => convert::run(&args)?,

@@ -11,6 +11,7 @@ mod page;
 mod policy_flags;
 mod progress;
 mod report;
+mod signals;
 mod solver_flags;
 mod table;
 mod terminal;

@@ -8,7 +8,7 @@ use dovetail_controller::{Clock, Controller, Settings};
 use dovetail_manifests::Platform;
 use dovetail_metrics::Registry;
 use dovetail_sim::world::resource::{DEPLOYMENTS, JOBS};
-use dovetail_sim::world::{Cloud, Event, Hooks, Key, Machine, Network, Pod, World};
+use dovetail_sim::world::{Cloud, Event, Hooks, Key, Network, Pod, World};
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
@@ -17,13 +17,20 @@ use crate::Error;
 use crate::trace::{Kind, Trace};
 
 /// A trace's first second is midnight UTC on a Monday, which is what budgets' schedules see.
-pub(crate) const START: Timestamp = Timestamp::constant(1_799_020_800, 0);
+const START: Timestamp = Timestamp::constant(1_799_020_800, 0);
 /// A pod that goes sooner than this may only have been too brief for a new node.
 const UNSERVED_SECONDS: u32 = 300;
-const NAMESPACE: &str = "default";
 
-/// What happened in a replay.
-#[derive(Default)]
+/// A node's labels, and the seconds at which its bill began and ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Machine {
+    pub labels: BTreeMap<String, String>,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// What happened in a replay, or in a cluster that was recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Record {
     pub machines: Vec<Machine>,
     /// For each pod, the seconds from its creation until it was bound, deleted or the trace ended.
@@ -32,14 +39,22 @@ pub(crate) struct Record {
     pub unserved: usize,
     /// By workload.
     pub evictions: BTreeMap<usize, usize>,
+    /// The waits of pods that are created before this second are not counted.
+    pub first_wait: i64,
 }
 
 impl Record {
+    pub fn add_wait(&mut self, seconds: u32, is_bound: bool) {
+        self.waits.push(seconds);
+        self.unserved += usize::from(!is_bound && seconds >= UNSERVED_SECONDS);
+    }
+
     fn end_wait(&mut self, world: &World, pod: &Pod, is_bound: bool) {
-        if pod.node.is_none() && !pod.is_daemon() {
-            let wait = (world.now().as_second() - pod.created).try_into().unwrap_or(0);
-            self.waits.push(wait);
-            self.unserved += usize::from(!is_bound && wait >= UNSERVED_SECONDS);
+        if pod.node.is_none() && !pod.is_daemon() && !(is_bound && pod.created < self.first_wait) {
+            self.add_wait(
+                (world.now().as_second() - pod.created).try_into().unwrap_or(0),
+                is_bound,
+            );
         }
     }
 
@@ -91,6 +106,8 @@ async fn run(
         world.store.create(resource, object);
     }
     let (mut network, mut record, began) = (Network::to(&world), Record::default(), Instant::now());
+    // The pods that a recorded cluster began with had their nodes already.
+    record.first_wait = START.as_second() + i64::from(trace.actual.is_some());
     let settings = settings.with_clock(Clock::virtual_from(START)).with_registry(Registry::new());
     let link = network.link(0);
     let controller = Controller::with_client(link.client(), Arc::new(link), settings);
@@ -116,7 +133,14 @@ async fn run(
         }
     }
     world.store.pods().for_each(|pod| record.end_wait(&world, pod, false));
-    record.machines = world.machines.into_values().collect();
+    let second = |time: Timestamp| {
+        u32::try_from(time.duration_since(START).as_secs()).unwrap_or(0).min(trace.seconds())
+    };
+    record.machines.extend(world.machines.into_values().map(|machine| Machine {
+        start: second(machine.instance.launched_at),
+        end: machine.ended_at.map_or(trace.seconds(), second),
+        labels: machine.labels,
+    }));
     Ok(record)
 }
 
@@ -144,13 +168,18 @@ impl<'a> Users<'a> {
             *replicas = replicas.saturating_add_signed(change);
             let (name, workload) = (format!("w{index}"), &self.trace.workloads[index]);
             let scale = json!({"spec": {"replicas": replicas}});
-            if world.store.merge(DEPLOYMENTS, &Key::new(NAMESPACE, &name), &scale).is_none() {
+            if world
+                .store
+                .merge(DEPLOYMENTS, &Key::new(&workload.namespace, &name), &scale)
+                .is_none()
+            {
                 let deployment = json!({
                     "apiVersion": "apps/v1", "kind": "Deployment",
-                    "metadata": {"namespace": NAMESPACE, "name": name},
+                    "metadata": {"namespace": workload.namespace, "name": name},
                     "spec": {
                         "replicas": replicas,
-                        "selector": {"matchLabels": {"app": workload.name}},
+                        "selector": {"matchLabels": workload.template["metadata"]["labels"]},
+                        "strategy": {"type": if workload.may_surge { "RollingUpdate" } else { "Recreate" }},
                         "template": workload.template(None),
                     },
                 });
@@ -165,7 +194,7 @@ impl<'a> Users<'a> {
                 let template = workload.template(pod.end.map(|end| end - pod.start));
                 let job = json!({
                     "apiVersion": "batch/v1", "kind": "Job",
-                    "metadata": {"namespace": NAMESPACE, "name": name},
+                    "metadata": {"namespace": workload.namespace, "name": name},
                     "spec": {"ttlSecondsAfterFinished": 0, "template": template},
                 });
                 world.store.create(JOBS, job);

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use dovetail_manifests::Platform;
 use dovetail_planner::cluster::Cluster;
 use dovetail_planner::provisioning::Provisioner;
+use dovetail_resources::CPU;
 use dovetail_solver::{Decimal, Effort, MinValuesPolicy, Solver};
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Pod;
@@ -61,10 +62,17 @@ pub(crate) fn samples(platform: &Platform, trace: &Trace, prices: &Prices<'_>) -
         .with_solver(solver)
         .with_label_rules(platform.label_rules.clone())
         .with_untried_pods(true);
-    let template = |it: &Workload| Pod::deserialize(it.template(None)).unwrap_or_default();
-    let mut templates: Vec<Pod> = trace.workloads.iter().map(template).collect();
-    // Without labels, pods of one size are read as one.
-    templates.iter_mut().for_each(|pod| pod.metadata.labels = None);
+    let template = |workload: &Workload| {
+        let mut pod = Pod::deserialize(&workload.template).unwrap_or_default();
+        // Without labels, pods of one size are read as one. Only an affinity can raise the bound.
+        if workload.template["spec"]["affinity"].is_null() {
+            pod.metadata.labels = None;
+            pod.spec.iter_mut().for_each(|spec| spec.topology_spread_constraints = None);
+        }
+        pod.metadata.namespace = Some(workload.namespace.clone());
+        pod
+    };
+    let templates: Vec<Pod> = trace.workloads.iter().map(template).collect();
 
     let (mut changes, mut wanted) =
         (trace.changes().into_iter().peekable(), vec![0_usize; templates.len()]);
@@ -75,7 +83,8 @@ pub(crate) fn samples(platform: &Platform, trace: &Trace, prices: &Prices<'_>) -
         let (mut cluster, mut cores) = (empty.clone(), 0.0);
         for (index, &count) in wanted.iter().enumerate().filter(|(_, count)| **count > 0) {
             cluster.add_replicas(&templates[index], (0..count).map(|it| format!("w{index}-{it}")));
-            cores += count as f64 * f64::from(trace.workloads[index].millicores) / 1000.0;
+            cores +=
+                count as f64 * trace.workloads[index].requests.get(CPU).millis() as f64 / 1000.0;
         }
         let decision = provisioner.decide(&cluster, prices.0.instance_types());
         let lower_bound = decision.plan().lower_bound();

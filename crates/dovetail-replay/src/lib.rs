@@ -4,13 +4,15 @@ mod driver;
 mod ideal;
 mod outcome;
 mod prices;
+mod recording;
 mod trace;
 
 use dovetail_controller::Settings;
 use dovetail_manifests::Platform;
 
 pub use self::ideal::Sample;
-pub use self::outcome::{BilledNode, Outcome, Waits, WorkloadTotals};
+pub use self::outcome::{BilledNode, Outcome, Run, Waits, WorkloadTotals};
+pub use self::recording::{RecordError, Recording, is_recording, record};
 pub use self::trace::{Trace, TraceError};
 use crate::prices::Prices;
 
@@ -41,6 +43,6 @@ pub fn replay(
         let samples = scope.spawn(|| ideal::samples(platform, trace, &prices));
         let record = driver::play(platform, trace, settings, progress)?;
         let samples = samples.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        Ok(Outcome::new(record, samples, trace, &prices))
+        Ok(Outcome::new(&record, samples, trace, &prices))
     })
 }

@@ -1,12 +1,12 @@
 //! What a replay cost, in money and in disruption.
 
-use dovetail_api::labels;
-use dovetail_planner::pricing;
-use dovetail_sim::world::Machine;
-use dovetail_solver::Decimal;
-use jiff::Timestamp;
+use std::collections::BTreeMap;
 
-use crate::driver::{Record, START};
+use dovetail_api::labels;
+use dovetail_planner::pricing::weight;
+use dovetail_solver::Decimal;
+
+use crate::driver::{Machine, Record};
 use crate::ideal::Sample;
 use crate::prices::Prices;
 use crate::trace::{Kind, Trace};
@@ -15,26 +15,38 @@ use crate::trace::{Kind, Trace};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// What the nodes cost, by the second from launch to termination or to the trace's end.
-    pub bill: Decimal,
+    /// What the controller did.
+    pub replayed: Run,
+    /// What the cluster did, if the trace is a recording.
+    pub recorded: Option<Run>,
     /// The sum over time of the samples' lower bounds.
     pub ideal_bill: Decimal,
+    /// The time for which the trace wants its pods, summed.
+    pub pod_seconds: u64,
+    /// What the trace wants, in order of time.
+    pub samples: Vec<Sample>,
+}
+
+/// What one autoscaler made of a trace.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Run {
+    /// What the nodes cost, by the second from their start to their end or to the trace's.
+    pub bill: Decimal,
     /// How many pods were evicted, preempted or ended with their nodes. Daemons are not counted.
     pub evictions: usize,
     /// How many of them were Jobs'.
     pub jobs_evicted: usize,
     /// How many pods waited five minutes or more, and never got a node.
     pub unserved: usize,
-    /// The time for which the trace wants its pods, summed.
-    pub pod_seconds: u64,
     /// How long pods waited for a node.
     pub waits: Waits,
-    /// Every node, in order of launch.
+    /// Every node that has a price, in order of launch.
     pub nodes: Vec<BilledNode>,
-    /// Every workload, in order of name.
+    /// How many nodes are not on the bill, as the catalog lacks them.
+    pub unpriced: usize,
+    /// Every workload, in order of namespace and name.
     pub workloads: Vec<WorkloadTotals>,
-    /// What the trace wants, in order of time.
-    pub samples: Vec<Sample>,
 }
 
 /// Percentiles of the seconds from a pod's creation until it is bound. A pod that never is counts
@@ -74,6 +86,8 @@ pub struct BilledNode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkloadTotals {
+    /// Its namespace.
+    pub namespace: String,
     /// Its name in the trace.
     pub name: String,
     /// Its share of the bill, by what its pods request and for how long.
@@ -87,73 +101,85 @@ fn cost(hourly: Decimal, start: u32, end: u32) -> Decimal {
 }
 
 impl BilledNode {
-    fn new(machine: &Machine, trace: &Trace, prices: &Prices<'_>) -> Self {
+    fn new(machine: &Machine, prices: &Prices<'_>) -> Option<Self> {
         let label = |key| machine.labels.get(key).cloned().unwrap_or_default();
-        let second = |time: Timestamp| {
-            u32::try_from(time.duration_since(START).as_secs()).unwrap_or(0).min(trace.seconds())
-        };
-        Self {
+        Some(Self {
             pool: label(labels::NODE_POOL),
             instance_type: label(labels::INSTANCE_TYPE),
             zone: label(labels::ZONE),
             capacity_type: label(labels::CAPACITY_TYPE),
-            // It was bought from the same catalog, which therefore has its price.
-            price: prices.hourly(machine).unwrap_or_default(),
-            start: second(machine.instance.launched_at),
-            end: machine.ended_at.map_or(trace.seconds(), second),
-        }
+            price: prices.hourly(machine)?,
+            start: machine.start,
+            end: machine.end,
+        })
+    }
+}
+
+impl Waits {
+    fn of(mut waits: Vec<u32>) -> Self {
+        waits.sort_unstable();
+        let percentile = |percent: usize| {
+            let rank = (waits.len() * percent).div_ceil(100);
+            waits.get(rank.saturating_sub(1)).copied().unwrap_or(0)
+        };
+        Self { p50: percentile(50), p95: percentile(95), max: percentile(100) }
     }
 }
 
 impl Outcome {
     pub(crate) fn new(
-        mut record: Record,
+        record: &Record,
         samples: Vec<Sample>,
         trace: &Trace,
         prices: &Prices<'_>,
     ) -> Self {
-        let mut nodes: Vec<_> =
-            record.machines.iter().map(|it| BilledNode::new(it, trace, prices)).collect();
-        nodes.sort_by_key(|node| node.start);
-        let bill: Decimal = nodes.iter().map(|node| cost(node.price, node.start, node.end)).sum();
-        let ideal_bill: Decimal =
-            samples.iter().map(|it| cost(it.lower_bound, it.start, it.end)).sum();
-
-        record.waits.sort_unstable();
-        let percentile = |percent: usize| {
-            let rank = (record.waits.len() * percent).div_ceil(100);
-            record.waits.get(rank.saturating_sub(1)).copied().unwrap_or(0)
-        };
-        let waits = Waits { p50: percentile(50), p95: percentile(95), max: percentile(100) };
-
         let mut seconds = vec![0; trace.workloads.len()];
         for pod in &trace.pods {
             seconds[pod.workload] += u64::from(pod.end.unwrap_or(trace.seconds()) - pod.start);
         }
-        let weights = (trace.workloads.iter().zip(&seconds))
-            .map(|(workload, seconds)| pricing::weight(&workload.requests()) * *seconds as f64);
-        let total: f64 = weights.clone().sum();
-        let workloads =
-            trace.workloads.iter().zip(weights).enumerate().map(|(index, (it, weight))| {
-                WorkloadTotals {
-                    name: it.name.clone(),
-                    cost: (bill * Decimal::try_from(weight / total).unwrap_or_default())
-                        .round_dp(6),
-                    evictions: record.evictions.get(&index).copied().unwrap_or(0),
-                }
-            });
+        let run = |record| Run::new(record, trace, &seconds, prices);
+        let ideal_bill: Decimal =
+            samples.iter().map(|it| cost(it.lower_bound, it.start, it.end)).sum();
+        Self {
+            replayed: run(record),
+            recorded: trace.actual.as_ref().map(run),
+            ideal_bill: ideal_bill.round_dp(6),
+            pod_seconds: seconds.iter().sum(),
+            samples,
+        }
+    }
+}
+
+impl Run {
+    /// `seconds` is the summed life of each workload's pods.
+    fn new(record: &Record, trace: &Trace, seconds: &[u64], prices: &Prices<'_>) -> Self {
+        let mut nodes: Vec<_> =
+            record.machines.iter().filter_map(|it| BilledNode::new(it, prices)).collect();
+        nodes.sort_by_key(|node| node.start);
+        let bill: Decimal = nodes.iter().map(|node| cost(node.price, node.start, node.end)).sum();
+
+        // A recorded workload has an entry in the trace for each of its templates.
+        let mut by_name = BTreeMap::<_, (f64, usize)>::new();
+        for (index, workload) in trace.workloads.iter().enumerate() {
+            let totals = by_name.entry((&workload.namespace, &workload.name)).or_default();
+            totals.0 += weight(&workload.requests) * seconds[index] as f64;
+            totals.1 += record.evictions.get(&index).copied().unwrap_or(0);
+        }
+        let total: f64 = by_name.values().map(|(used, _)| used).sum();
+        let workloads = by_name.into_iter().map(|((namespace, name), (used, evictions))| {
+            let cost = (bill * Decimal::try_from(used / total).unwrap_or_default()).round_dp(6);
+            WorkloadTotals { namespace: namespace.clone(), name: name.clone(), cost, evictions }
+        });
         let of_jobs = record.evictions.iter().filter(|it| trace.workloads[*it.0].kind == Kind::Job);
         Self {
             bill: bill.round_dp(6),
-            ideal_bill: ideal_bill.round_dp(6),
             evictions: record.evictions.values().sum(),
             jobs_evicted: of_jobs.map(|(_, evictions)| evictions).sum(),
             unserved: record.unserved,
-            pod_seconds: seconds.iter().sum(),
-            waits,
+            waits: Waits::of(record.waits.clone()),
+            unpriced: record.machines.len() - nodes.len(),
             nodes,
             workloads: workloads.collect(),
-            samples,
         }
     }
 

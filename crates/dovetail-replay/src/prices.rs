@@ -3,8 +3,9 @@
 use dovetail_api::NodeClaim;
 use dovetail_manifests::Platform;
 use dovetail_planner::pricing::{PoolCatalogs, claim_price};
-use dovetail_sim::world::Machine;
 use dovetail_solver::Decimal;
+
+use crate::driver::Machine;
 
 /// The prices that plans are made with, overlays and the fee included.
 pub(crate) struct Prices<'a>(pub &'a PoolCatalogs);
@@ -14,10 +15,13 @@ impl<'a> Prices<'a> {
         Self(&platform.pool_catalogs)
     }
 
+    /// A recorded node may have no pool, and is then priced as any pool would buy it.
     pub fn hourly(&self, machine: &Machine) -> Option<Decimal> {
         let mut claim = NodeClaim::default();
         claim.metadata.labels = Some(machine.labels.clone());
-        claim.status_mut().provider_id = Some(machine.instance.provider_id.clone());
-        claim_price(&claim, self.0.instance_types().get(claim.pool_name()?)?)
+        claim.status_mut().provider_id = Some("launched".to_owned());
+        let catalogs = self.0.instance_types();
+        let own = claim.pool_name().and_then(|pool| catalogs.get(pool));
+        own.into_iter().chain(catalogs.values()).find_map(|types| claim_price(&claim, types))
     }
 }

@@ -1,21 +1,27 @@
 //! Pods that come and go.
 
 mod csv;
+mod error;
 
 use std::collections::BTreeMap;
 
-use dovetail_resources::{CPU, MEMORY, Quantity, Resources};
+use dovetail_resources::Resources;
 use dovetail_sim::kubelet::{
     RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION, STOP_SECONDS_ANNOTATION,
 };
 use serde_json::{Value, json};
 
-pub use self::csv::TraceError;
+pub use self::error::TraceError;
+pub(crate) use self::error::on_line;
+use crate::driver::Record;
 
+pub(crate) const MOST_SECONDS: u32 = 366 * 24 * 3600;
+pub(crate) const MOST_ROWS: usize = 1_000_000;
+/// As many as Kubernetes supports.
+const MOST_AT_ONCE: isize = 150_000;
 /// How long each pod takes to be Ready, and to stop.
 const START_SECONDS: u32 = 10;
 const STOP_SECONDS: u32 = 5;
-const GPU: &str = "nvidia.com/gpu";
 
 /// Some workloads, and when each of their pods is wanted. Times are in seconds from its start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,15 +30,19 @@ pub struct Trace {
     /// In order of their start.
     pub(crate) pods: Vec<Lifetime>,
     end: u32,
+    /// What the cluster did, if it was recorded from one.
+    pub(crate) actual: Option<Record>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Workload {
+    pub namespace: String,
     pub name: String,
     pub kind: Kind,
-    pub millicores: u32,
-    pub mebibytes: u32,
-    pub gpus: u32,
+    /// Whether two of a pod may run at once.
+    pub may_surge: bool,
+    pub requests: Resources,
+    pub template: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +62,33 @@ pub(crate) struct Lifetime {
 }
 
 impl Trace {
+    pub(crate) fn recorded(
+        workloads: Vec<Workload>,
+        mut pods: Vec<Lifetime>,
+        end: u32,
+        actual: Record,
+    ) -> Result<Self, String> {
+        pods.sort_unstable();
+        let trace = Self { workloads, pods, end, actual: Some(actual) };
+        trace.check_crowding().map_err(|(_, problem)| problem).map(|()| trace)
+    }
+
+    /// Fails with the first second that has too many pods.
+    fn check_crowding(&self) -> Result<(), (u32, String)> {
+        let mut by_second = BTreeMap::<u32, isize>::new();
+        for ((second, _), change) in self.changes() {
+            *by_second.entry(second).or_default() += change;
+        }
+        let mut wanted = 0;
+        for (second, change) in by_second {
+            wanted += change;
+            if wanted > MOST_AT_ONCE {
+                return Err((second, format!("is over the limit of {MOST_AT_ONCE} pods at once")));
+            }
+        }
+        Ok(())
+    }
+
     /// Its length in seconds, which is the latest time in it.
     pub fn seconds(&self) -> u32 {
         self.end
@@ -77,35 +114,17 @@ impl Trace {
 }
 
 impl Workload {
-    /// What each of its pods requests.
-    pub fn requests(&self) -> Resources {
-        let requests = Resources::new()
-            .with(CPU, Quantity::from_millis(self.millicores.into()))
-            .with(MEMORY, Quantity::from_units(i64::from(self.mebibytes) << 20));
-        match self.gpus {
-            0 => requests,
-            gpus => requests.with(GPU, Quantity::from_units(gpus.into())),
-        }
-    }
-
-    /// The template of its pods, which for a Job run for so many `seconds`.
+    /// Its template for the simulated kubelet. A Job's pods run for so many `seconds`.
     pub fn template(&self, seconds: Option<u32>) -> Value {
-        let requests = self.requests();
         let mut annotations = json!({
             START_SECONDS_ANNOTATION: START_SECONDS.to_string(),
             STOP_SECONDS_ANNOTATION: STOP_SECONDS.to_string(),
         });
-        let mut spec =
-            json!({"containers": [{"name": "app", "resources": {"requests": requests}}]});
-        if self.gpus > 0 {
-            // As the ExtendedResourceToleration admission plugin would add it.
-            spec["tolerations"] =
-                json!([{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]);
-        }
         if self.kind == Kind::Job {
             annotations[RUN_SECONDS_ANNOTATION] = seconds.unwrap_or(u32::MAX).to_string().into();
-            spec["restartPolicy"] = "Never".into();
         }
-        json!({"metadata": {"labels": {"app": self.name}, "annotations": annotations}, "spec": spec})
+        let mut template = self.template.clone();
+        json_patch::merge(&mut template, &json!({"metadata": {"annotations": annotations}}));
+        template
     }
 }

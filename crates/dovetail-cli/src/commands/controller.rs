@@ -146,7 +146,7 @@ async fn serve<P: Provider>(
     config: &kube::Config,
     connect: impl Future<Output = anyhow::Result<P>>,
 ) -> anyhow::Result<()> {
-    let mut shutdown = pin!(shutdown_signal().context("cannot listen for signals")?);
+    let mut shutdown = pin!(crate::signals::shutdown().context("cannot listen for signals")?);
     let subject = args.endpoints.serve().await?;
     let provider = tokio::select! {
         () = &mut shutdown => return Ok(()),
@@ -156,22 +156,4 @@ async fn serve<P: Provider>(
     let controller = Controller::new(config.clone(), provider, settings)?;
     subject.get_or_init(|| controller.monitor());
     Ok(controller.run(shutdown).await?)
-}
-
-#[cfg(unix)]
-fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

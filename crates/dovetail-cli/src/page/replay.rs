@@ -8,9 +8,10 @@ use rust_decimal::Decimal;
 
 use super::frame;
 use crate::money;
+use crate::output::Price;
 use crate::report::Replay;
-use crate::report::replay::{Span, Workload, span};
-use crate::terminal::{count, printable, thousands};
+use crate::report::replay::{Run, Span, span};
+use crate::terminal::{printable, thousands};
 
 const MAX_BARS: usize = 15;
 const METHOD: &str = "The ideal is what a fresh plan's lower bound would cost at every moment. No autoscaler \
@@ -18,29 +19,30 @@ const METHOD: &str = "The ideal is what a fresh plan's lower bound would cost at
 
 pub fn replay(report: &Replay<'_>) -> Markup {
     let number = |amount: Decimal| f64::try_from(amount).unwrap_or_default();
-    let cost: [Line; 2] = [
+    let cost: [Line; 3] = [
         ("own", "Dovetail", &|span| number(span.hourly_cost.0)),
         ("other", "The ideal", &|span| number(span.lower_bound.0)),
+        ("recorded", "The cluster", &|span| {
+            span.recorded_hourly_cost.map_or(0.0, |it| number(it.0))
+        }),
     ];
-    let mut evicted: Vec<_> = report.workloads.iter().filter(|it| it.evictions > 0).collect();
-    evicted.sort_by_key(|workload| Reverse(workload.evictions));
+    let (run, cost) = (&report.replayed, &cost[..2 + usize::from(report.recorded.is_some())]);
+    let priced =
+        |name, cost: Price| (name, number(cost.0), money::amount(report.currency, cost.0, 2));
     let body = html! {
         @for finding in report.findings() { p.finding { (finding) } }
-        @if let Some(note) = report.unserved_note() { p.finding.bad { (note) } }
+        @for note in report.omissions() { p.finding.bad { (note) } }
         h2 { "Cost, in " (report.currency) " an hour" }
-        (chart(report, &cost))
+        (chart(report, cost))
         h2 { "Demand, in processors" }
         (chart(report, &[("other", "Requested", &|span| span.cores)]))
         div.halves {
-            div {
-                h2 { "Cost by workload" }
-                (bars(&Vec::from_iter(&report.workloads), |it| (number(it.cost.0), money::amount(report.currency, it.cost.0, 2))))
+            @if run.namespaces.len() > 1 {
+                (bars("Cost by namespace", run.namespaces.iter().map(|it| priced(it.name.to_owned(), it.cost))))
             }
-            div {
-                h2 { "Evictions by workload" }
-                @if evicted.is_empty() { p.faint { "No pod was evicted." } }
-                (bars(&evicted, |it| (it.evictions as f64, thousands(it.evictions))))
-            }
+            (bars("Cost by workload", run.workloads.iter().map(|it| priced(run.name_of(it), it.cost))))
+            (bars("Evictions by workload", evictions(run)))
+            @if let Some(recorded) = &report.recorded { (bars("Evictions in the cluster", evictions(recorded))) }
         }
     };
     frame(&report.headline(), body, &[METHOD.to_owned(), report.catalog.provenance()])
@@ -82,20 +84,33 @@ fn round_up(highest: f64) -> f64 {
     format!("{digit}e{exponent}").parse().unwrap_or(highest)
 }
 
-/// The first few workloads, each with the size and the text of its bar.
-fn bars(workloads: &[&Workload<'_>], value: impl Fn(&Workload<'_>) -> (f64, String)) -> Markup {
-    let longest = workloads.first().map_or(0.0, |first| value(first).0).max(f64::MIN_POSITIVE);
+/// A name, and the size and the text of its bar.
+type Bar = (String, f64, String);
+
+fn evictions(run: &Run<'_>) -> impl Iterator<Item = Bar> {
+    let mut evicted: Vec<_> = run.workloads.iter().filter(|it| it.evictions > 0).collect();
+    evicted.sort_by_key(|workload| Reverse(workload.evictions));
+    evicted.into_iter().map(|it| (run.name_of(it), it.evictions as f64, thousands(it.evictions)))
+}
+
+/// The first few bars, of which the first is the longest.
+fn bars(title: &str, bars: impl Iterator<Item = Bar>) -> Markup {
+    let bars: Vec<_> = bars.collect();
+    let longest = bars.first().map_or(0.0, |first| first.1).max(f64::MIN_POSITIVE);
     html! {
-        table.costs {
-            @for workload in workloads.iter().take(MAX_BARS) {
-                @let (size, text) = value(workload);
-                tr.own {
-                    td { (printable(workload.name)) }
-                    td.scale { div style={ "width:" (format!("{:.1}", 100.0 * size / longest)) "%" } {} }
-                    td.number { (text) }
+        div {
+            h2 { (title) }
+            @if bars.is_empty() { p.faint { "None." } }
+            table.costs {
+                @for (name, size, text) in bars.iter().take(MAX_BARS) {
+                    tr.own {
+                        td { (printable(name)) }
+                        td.scale { div style={ "width:" (format!("{:.1}", 100.0 * size / longest)) "%" } {} }
+                        td.number { (text) }
+                    }
                 }
             }
+            @if bars.len() > MAX_BARS { p.faint { "and " (thousands(bars.len() - MAX_BARS)) " more" } }
         }
-        @if workloads.len() > MAX_BARS { p.faint { "and " (count(workloads.len() - MAX_BARS, "more workload")) } }
     }
 }

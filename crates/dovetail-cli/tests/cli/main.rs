@@ -12,6 +12,7 @@ mod limits;
 mod live;
 mod output;
 mod pages;
+mod record;
 mod replay;
 mod replicas;
 #[cfg(feature = "aws")]

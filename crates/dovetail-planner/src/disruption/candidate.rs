@@ -20,6 +20,8 @@ pub(super) struct Candidate<'a> {
     pub price: Option<Decimal>,
     /// The pods that would need another node.
     pub pods: Vec<&'a PodRecord>,
+    /// Those of them that keep running until their replacement pods are Ready.
+    pub surged: Vec<&'a PodRecord>,
     /// A DaemonSet that has no room on the node.
     pub misfit: Option<&'a Daemon>,
     /// Why it ought to go whatever that costs, and since when.
@@ -91,6 +93,7 @@ impl<'a> Candidate<'a> {
             spec: cluster.pool(pool).and_then(|pool| pool.spec.as_ref()),
             price,
             pods,
+            surged: Vec::new(),
             misfit,
             must_replace: must_replace(machine, cluster.pool(pool), misfit, now),
             destinations: None,

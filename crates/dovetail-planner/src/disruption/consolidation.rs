@@ -109,6 +109,7 @@ fn fleet_nodes<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<Fl
         machine: candidate.machine,
         takes_pods: candidate.takes_pods,
         movable: candidate.budget().map(|_| candidate.pods.clone()),
+        surged: candidate.surged.clone(),
     });
     let is_other = |machine: &Machine<'_>| {
         let position =
@@ -119,6 +120,7 @@ fn fleet_nodes<'a>(cluster: &'a Cluster, candidates: &[Candidate<'a>]) -> Vec<Fl
         machine,
         takes_pods: machine.starting().is_none() && !machine.is_leaving(),
         movable: None,
+        surged: Vec::new(),
     });
     own.chain(others).collect()
 }

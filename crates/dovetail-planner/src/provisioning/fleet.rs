@@ -23,6 +23,8 @@ pub(crate) struct FleetNode<'a> {
     pub takes_pods: bool,
     /// The pods that would move, if the machine may be retired.
     pub movable: Option<Vec<&'a PodRecord>>,
+    /// Those of them that are still there when their replacement pods are bound.
+    pub surged: Vec<&'a PodRecord>,
 }
 
 /// Some machines as a problem, in which no pod is waiting.
@@ -99,8 +101,15 @@ impl Provisioner {
         let add_node = |(member, pods): (&FleetNode<'a>, Result<_, _>)| {
             let is_candidate = member.movable.is_some() && pods.is_ok();
             let otherwise = self.stays_on(member.machine, cluster);
-            let stays =
-                |pod: &PodRecord| if is_candidate { !pod.is_workload() } else { otherwise(pod) };
+            // The scheduler counts a surged pod in the spreads of its own replacement pod.
+            let skews = |pod: &PodRecord| {
+                !pod.profile.spread_domains.is_empty()
+                    && member.surged.iter().any(|surged| surged.name == pod.name)
+            };
+            let stays = |pod: &PodRecord| match is_candidate {
+                true => !pod.is_workload() || skews(pod),
+                false => otherwise(pod),
+            };
             let space = NodeBuilder::of(member.machine, stays, &offers, &mut resolver, &daemons);
             let node = space.into_node(&resolver).with_closed(!member.takes_pods);
             ProblemNode { id: problem.add_node(node), pods }

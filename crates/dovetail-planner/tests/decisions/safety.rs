@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dovetail_planner::disruption::{Disruptor, Reply, Safety};
+use dovetail_planner::disruption::{Destination, Disruptor, Reply, Safety};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::executor_rig::{Rig, deployed, executor, protected};
 use crate::fleet::{at, budget, condition, replica};
-use crate::world::{LONG_AGO, World, object, owned_by, pod_rule};
+use crate::world::{LONG_AGO, World, object, owned_by, pod_rule, spread};
 
 fn deployment(replicas: usize, patch: Value) -> Deployment {
     let spec = json!({"replicas": replicas, "selector": {}, "template": {}});
@@ -236,6 +236,27 @@ fn a_released_pod_is_given_back_after_a_crash_or_when_its_replacement_fails() {
         );
         assert!(rig.times("evict").is_empty());
     }
+}
+
+#[test]
+fn a_surged_pod_is_planned_into_a_zone_that_its_spread_allows_while_it_still_runs() {
+    let destination = |strategy: &str| {
+        let spreads = spread("topology.kubernetes.io/zone", "web", json!({}));
+        let mut elsewhere = protected();
+        elsewhere["metadata"]["labels"] = json!({"topology.kubernetes.io/zone": "b"});
+        let mut world = World::disrupting(json!({}));
+        world.run("old", "large", json!({}), json!({})).run("y", "large", protected(), json!({}));
+        world.run("x", "large", elsewhere, json!({}));
+        world.add(&deployment(1, json!({"spec": {"strategy": {"type": strategy}}})));
+        world.add(&deployed(
+            "web-0",
+            "old",
+            json!({"spec": {"topologySpreadConstraints": spreads}}),
+        ));
+        world.assess().moves()[0].transfers[0].to.clone()
+    };
+    assert_eq!(destination("Recreate"), Destination::Node("y".into()));
+    assert_eq!(destination("RollingUpdate"), Destination::Node("x".into()));
 }
 
 #[test]

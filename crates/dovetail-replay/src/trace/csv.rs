@@ -1,42 +1,45 @@
 //! Reading a trace from CSV, with one row for each pod.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
+use dovetail_resources::{CPU, MEMORY, Quantity, Resources};
+use serde_json::json;
 
-use super::{Kind, Lifetime, Trace, Workload};
+use super::{Kind, Lifetime, MOST_ROWS, MOST_SECONDS, Trace, TraceError, Workload, on_line};
 
 const COLUMNS: [&str; 7] = ["start", "end", "workload", "kind", "cpu", "memory", "gpu"];
-const MOST_SECONDS: u32 = 366 * 24 * 3600;
-const MOST_ROWS: usize = 1_000_000;
-/// As many as Kubernetes supports.
-const MOST_AT_ONCE: isize = 150_000;
+const GPU: &str = "nvidia.com/gpu";
 
-/// What is wrong with a trace, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub struct TraceError {
-    /// The line, from 1.
-    pub line: u64,
-    /// The column's number, from 1, and its name.
-    pub column: Option<(usize, &'static str)>,
-    /// What is wrong.
-    pub problem: String,
+/// A workload as a row gives it.
+#[derive(Clone)]
+struct Listed {
+    name: String,
+    kind: Kind,
+    millicores: u32,
+    mebibytes: u32,
+    gpus: u32,
 }
 
-impl fmt::Display for TraceError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "line {}", self.line)?;
-        if let Some((number, name)) = self.column {
-            write!(formatter, ", column {number} ({name})")?;
+impl From<Listed> for Workload {
+    fn from(Listed { name, kind, millicores, mebibytes, gpus }: Listed) -> Self {
+        let mut requests = Resources::new()
+            .with(CPU, Quantity::from_millis(millicores.into()))
+            .with(MEMORY, Quantity::from_units(i64::from(mebibytes) << 20));
+        let mut spec = json!({});
+        if gpus > 0 {
+            requests.set(GPU, Quantity::from_units(gpus.into()));
+            // As the ExtendedResourceToleration admission plugin would add it.
+            spec["tolerations"] =
+                json!([{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]);
         }
-        write!(formatter, ": {}", self.problem)
+        spec["containers"] = json!([{"name": "app", "resources": {"requests": requests}}]);
+        if kind == Kind::Job {
+            spec["restartPolicy"] = "Never".into();
+        }
+        let template = json!({"metadata": {"labels": {"app": name}}, "spec": spec});
+        Self { namespace: "default".to_owned(), name, kind, may_surge: true, requests, template }
     }
-}
-
-fn on_line(line: u64, problem: impl Into<String>) -> TraceError {
-    TraceError { line, column: None, problem: problem.into() }
 }
 
 struct Row<'a> {
@@ -69,12 +72,12 @@ impl Row<'_> {
         })
     }
 
-    fn workload(&self) -> Result<Workload, TraceError> {
+    fn workload(&self) -> Result<Listed, TraceError> {
         let name = self.text("workload");
         if !(1..=253).contains(&name.len()) {
             return Err(self.error("workload", "expected a name of 1 to 253 bytes"));
         }
-        Ok(Workload {
+        Ok(Listed {
             name: name.to_owned(),
             kind: match self.text("kind") {
                 "service" => Kind::Service,
@@ -99,7 +102,7 @@ impl Row<'_> {
         }
     }
 
-    fn check_agrees(&self, own: &Workload, first: &Workload, line: u64) -> Result<(), TraceError> {
+    fn check_agrees(&self, own: &Listed, first: &Listed, line: u64) -> Result<(), TraceError> {
         let differences = [
             ("kind", own.kind != first.kind),
             ("cpu", own.millicores != first.millicores),
@@ -128,7 +131,7 @@ impl Trace {
         let header = records.next().unwrap_or_default();
         let places = places(&header, line_of(&header, text))?;
         let (mut workloads, mut rows) =
-            (BTreeMap::<String, (Workload, u64, usize)>::new(), Vec::new());
+            (BTreeMap::<String, (Listed, u64, usize)>::new(), Vec::new());
         let mut lines = Lines::new(text);
         for record in records {
             let row = Row { record: &record, line: lines.of(&record), places: &places };
@@ -159,27 +162,13 @@ impl Trace {
                 "the trace has no length: it needs a pod that starts or ends after 0",
             ));
         }
-        let workloads = workloads.into_values().map(|(workload, ..)| workload).collect();
-        let trace = Self { workloads, pods: rows.iter().map(|(pod, _)| *pod).collect(), end };
-        match trace.first_second_above(MOST_AT_ONCE) {
-            Some(second) => {
-                let line = rows.iter().rfind(|(pod, _)| pod.start <= second).map_or(1, |row| row.1);
-                Err(on_line(line, format!("is over the limit of {MOST_AT_ONCE} pods at once")))
-            }
-            None => Ok(trace),
-        }
-    }
-
-    fn first_second_above(&self, pods: isize) -> Option<u32> {
-        let mut by_second = BTreeMap::<u32, isize>::new();
-        for ((second, _), change) in self.changes() {
-            *by_second.entry(second).or_default() += change;
-        }
-        let mut wanted = 0;
-        by_second.into_iter().find_map(|(second, change)| {
-            wanted += change;
-            (wanted > pods).then_some(second)
-        })
+        let workloads = workloads.into_values().map(|(workload, ..)| workload.into()).collect();
+        let pods = rows.iter().map(|(pod, _)| *pod).collect();
+        let trace = Self { workloads, pods, end, actual: None };
+        trace.check_crowding().map_err(|(second, problem)| {
+            on_line(rows.iter().rfind(|(pod, _)| pod.start <= second).map_or(1, |it| it.1), problem)
+        })?;
+        Ok(trace)
     }
 }
 

@@ -155,7 +155,10 @@ impl Request {
             return status(400, "selectors on sets are not simulated");
         }
         let namespace = &*self.key.namespace;
-        let selected = world.store.all(&self.resource).filter(|object| {
+        let name = fields.strip_prefix("metadata.name=").filter(|it| !it.contains([',', '=']));
+        let named = name.and_then(|it| world.store.get(&self.resource, &Key::new(namespace, it)));
+        let others = named.is_none().then(|| world.store.all(&self.resource)).into_iter().flatten();
+        let selected = named.into_iter().chain(others).filter(|object| {
             (namespace.is_empty() || object["metadata"]["namespace"] == namespace)
                 && has_labels(object, labels)
                 && has_fields(object, fields)

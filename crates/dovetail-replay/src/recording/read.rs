@@ -1,0 +1,168 @@
+//! A recording as a trace of the pods that were wanted, and what the cluster did about them.
+
+use std::collections::BTreeMap;
+
+use dovetail_api::labels::{NODE_POOL, ZONE};
+use dovetail_resources::pod_requests;
+use k8s_openapi::api::core::v1::PodSpec;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::timeline::{Life, Timeline};
+use super::{OPENING, RecordedPod};
+use crate::driver::{Machine, Record};
+use crate::trace::{Kind, Lifetime, Trace, TraceError, Workload, on_line};
+
+/// A pod that is made this near to an eviction in its workload is the evicted pod's replacement.
+/// The two reach the recorder in either order, and a StatefulSet waits for the old pod to stop.
+const REPLACED_WITHIN: (u32, u32) = (5, 300);
+
+/// What `dovetail record` wrote.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recording {
+    trace: Trace,
+    manifests: String,
+    missed_seconds: u32,
+}
+
+/// Whether a text begins as a recording does.
+pub fn is_recording(text: &str) -> bool {
+    text.trim_start().starts_with(OPENING)
+}
+
+/// What makes pods one workload of a trace: namespace, name, template, and the zone of any volumes.
+type Key<'a> = (&'a str, &'a str, &'a str, Option<&'a String>);
+
+impl Recording {
+    /// Reads the lines of a recording. One that was cut short by its recorder's end is left out.
+    pub fn parse(text: &str) -> Result<Self, TraceError> {
+        let timeline = Timeline::read(text)?;
+        // Where Karpenter runs, the other nodes and their pods are not an autoscaler's to change.
+        let nodes = timeline.nodes.values();
+        let has_pools = nodes.clone().any(|it| it.state.labels.contains_key(NODE_POOL));
+        let nodes = nodes.filter(|it| !has_pools || it.state.labels.contains_key(NODE_POOL));
+        let zones: BTreeMap<_, _> =
+            nodes.clone().map(|it| (&it.state.name, it.state.labels.get(ZONE))).collect();
+
+        let mut workloads = BTreeMap::<Key<'_>, Vec<_>>::new();
+        for life in timeline.pods.values() {
+            let RecordedPod { namespace, workload, template, binding, has_volumes, .. } =
+                &life.state;
+            if let Some(zone) = binding.as_ref().map_or(Some(&None), |(node, _)| zones.get(node)) {
+                let zone = zone.filter(|_| *has_volumes);
+                workloads.entry((namespace, workload, template, zone)).or_default().push(life);
+            }
+        }
+        let end = timeline.second(timeline.end);
+        let machines = nodes.map(|node| Machine {
+            labels: node.state.labels.clone(),
+            start: timeline
+                .second(node.state.created)
+                .min(node.end.map_or(end, |it| timeline.second(it))),
+            end: node.end.map_or(end, |it| timeline.second(it)),
+        });
+        let mut actual = Record { machines: machines.collect(), ..Record::default() };
+        let (mut described, mut pods) = (Vec::new(), Vec::new());
+        for (index, (key, lives)) in workloads.iter().enumerate() {
+            let workload = describe(*key, &lives[0].state, &timeline)?;
+            pods.extend(lifetimes(index, workload.kind, lives, &timeline));
+            lives.iter().for_each(|life| count(index, life, &timeline, &mut actual));
+            described.push(workload);
+        }
+        let trace = Trace::recorded(described, pods, end, actual).map_err(|it| on_line(1, it))?;
+        let manifests = timeline.manifests.values().map(|it| format!("---\n{it}\n")).collect();
+        Ok(Self {
+            trace,
+            manifests,
+            missed_seconds: timeline.missed.try_into().unwrap_or(u32::MAX),
+        })
+    }
+
+    /// The pods that were wanted. Its replay also has what the recorded cluster paid for them.
+    pub fn into_trace(self) -> Trace {
+        self.trace
+    }
+
+    /// The pools, classes, overlays, DaemonSets and budgets as they were at the end, as YAML.
+    pub fn manifests(&self) -> &str {
+        &self.manifests
+    }
+
+    /// For how long no recorder ran. The cluster is taken to have stood still meanwhile.
+    pub fn missed_seconds(&self) -> u32 {
+        self.missed_seconds
+    }
+}
+
+fn describe(key: Key<'_>, pod: &RecordedPod, timeline: &Timeline) -> Result<Workload, TraceError> {
+    let (namespace, name, id, zone) = key;
+    let unreadable =
+        |problem: String| on_line(1, format!("a pod of {namespace}/{name}: {problem}"));
+    // The simulated Deployment has that label for its own, and the pods' rules may select by it.
+    let renamed =
+        timeline.templates[id].to_string().replace("\"pod-template-hash\"", "\"revision\"");
+    let mut template: Value = serde_json::from_str(&renamed).unwrap_or_default();
+    let spec = PodSpec::deserialize(&template["spec"]).map_err(|it| unreadable(it.to_string()))?;
+    if let Some(zone) = zone {
+        json_patch::merge(&mut template, &json!({"spec": {"nodeSelector": {ZONE: zone}}}));
+    }
+    let restarts = spec.restart_policy.as_deref().is_none_or(|policy| policy == "Always");
+    Ok(Workload {
+        namespace: namespace.to_owned(),
+        name: name.to_owned(),
+        kind: if restarts && pod.owner.is_some() { Kind::Service } else { Kind::Job },
+        may_surge: pod.owner.as_deref() == Some("ReplicaSet") && !pod.has_volumes,
+        requests: pod_requests(&spec).map_err(|it| unreadable(it.to_string()))?,
+        template,
+    })
+}
+
+/// When each pod was wanted, as if none had been evicted.
+fn lifetimes(
+    workload: usize,
+    kind: Kind,
+    lives: &[&Life<RecordedPod>],
+    timeline: &Timeline,
+) -> Vec<Lifetime> {
+    let mut starts: Vec<_> = lives.iter().map(|it| timeline.second(it.state.created)).collect();
+    starts.sort_unstable();
+    let (early, late) = REPLACED_WITHIN;
+    let mut lives = lives.to_vec();
+    lives.sort_by_key(|life| life.end);
+    let mut unclaimed = 0;
+    let each = lives.into_iter().filter_map(|Life { state: pod, end }| {
+        let start = timeline.second(pod.created);
+        let mut end = end.map(|end| timeline.second(end).max(start));
+        match (kind, end) {
+            // Its work was done by the pod that followed it.
+            (Kind::Job, Some(_)) if pod.is_evicted || pod.binding.is_none() => return None,
+            (Kind::Job, Some(at)) => {
+                let bound = pod.binding.as_ref().map_or(start, |(_, at)| timeline.second(*at));
+                end = Some(start + at.saturating_sub(bound));
+            }
+            (Kind::Service, Some(at)) if pod.is_evicted => {
+                let earliest = at.saturating_sub(early).max(start + 1);
+                unclaimed = unclaimed.max(starts.partition_point(|it| *it < earliest));
+                let next = starts.get(unclaimed).copied().filter(|next| *next <= at + late);
+                unclaimed += usize::from(next.is_some());
+                end = next.or(end);
+            }
+            _ => {}
+        }
+        Some(Lifetime { start, end, workload })
+    });
+    each.collect()
+}
+
+/// Adds a pod's wait and its eviction to what really happened.
+fn count(workload: usize, life: &Life<RecordedPod>, timeline: &Timeline, actual: &mut Record) {
+    let Life { state: pod, end } = life;
+    if pod.is_evicted && end.is_some() {
+        *actual.evictions.entry(workload).or_default() += 1;
+    }
+    if pod.created > timeline.start {
+        let until = pod.binding.as_ref().map(|(_, at)| *at).or(*end).unwrap_or(timeline.end);
+        let wait = timeline.second(until).saturating_sub(timeline.second(pod.created));
+        actual.add_wait(wait, pod.binding.is_some());
+    }
+}

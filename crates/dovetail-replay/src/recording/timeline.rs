@@ -1,0 +1,126 @@
+//! A recording's lines, gathered into the life of each object.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{Entry, Line, RecordedNode, RecordedPod, VERSION};
+use crate::trace::{MOST_ROWS, MOST_SECONDS, TraceError, on_line};
+
+/// An object's last state, and when it ended.
+pub(super) struct Life<T> {
+    pub state: T,
+    pub end: Option<i64>,
+}
+
+/// Objects are by UID.
+#[derive(Default)]
+pub(super) struct Timeline {
+    pub start: i64,
+    pub end: i64,
+    pub templates: BTreeMap<String, Value>,
+    pub pods: BTreeMap<String, Life<RecordedPod>>,
+    pub nodes: BTreeMap<String, Life<RecordedNode>>,
+    /// Those that exist at the end.
+    pub manifests: BTreeMap<String, Value>,
+    /// The seconds for which no recorder ran.
+    pub missed: i64,
+    /// By kind: the objects that are there, and those that a listing has yet to show.
+    present: BTreeMap<String, BTreeSet<String>>,
+    unlisted: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Timeline {
+    pub fn read(text: &str) -> Result<Self, TraceError> {
+        let mut timeline: Option<Self> = None;
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+        let mut lines = lines.map(|(number, line)| (number, serde_json::from_str(line))).peekable();
+        while let Some((number, line)) = lines.next() {
+            let is_last_of_run = lines.peek().is_none_or(|(_, next)| {
+                matches!(next, Ok(Line { entry: Entry::Start { .. }, .. }))
+            });
+            let line: Line = match line {
+                Err(error) if error.is_eof() && is_last_of_run => continue,
+                line => line.map_err(|error| on_line(number, describe(&error)))?,
+            };
+            let begin = || Self { start: line.at, end: line.at, ..Self::default() };
+            timeline.get_or_insert_with(begin).add(line).map_err(|it| on_line(number, it))?;
+        }
+        timeline.filter(|it| it.end > it.start).ok_or(on_line(1, "the recording has no length"))
+    }
+
+    /// A time as seconds from the start, within the recording.
+    pub fn second(&self, time: i64) -> u32 {
+        u32::try_from(time.clamp(self.start, self.end) - self.start).unwrap_or(u32::MAX)
+    }
+
+    fn add(&mut self, Line { entry, at }: Line) -> Result<(), String> {
+        if at.saturating_sub(self.start) > MOST_SECONDS.into() {
+            return Err(format!("is over the limit of {} days", MOST_SECONDS / (24 * 3600)));
+        }
+        // A clock can be set back.
+        let (last, at) = (self.end, at.max(self.end));
+        self.end = at;
+        match entry {
+            Entry::Start { version: VERSION } => self.missed += at - last,
+            Entry::Start { version } => {
+                return Err(format!("has version {version}, and this release reads {VERSION}"));
+            }
+            Entry::Tick => {}
+            Entry::Listing { kind } => {
+                let present = self.present.remove(&kind).unwrap_or_default();
+                self.unlisted.entry(kind).or_default().extend(present);
+            }
+            Entry::Listed { kind } => {
+                self.unlisted.remove(&kind).iter().flatten().for_each(|uid| self.remove(uid, at));
+            }
+            Entry::Template { id, template } if template["spec"].is_object() => {
+                self.templates.insert(id, template);
+            }
+            Entry::Template { .. } => return Err("its template has no spec".to_owned()),
+            Entry::Pod { pod, .. } if !self.templates.contains_key(&pod.template) => {
+                return Err("its pod's template is on no earlier line".to_owned());
+            }
+            Entry::Pod { .. } if self.pods.len() > MOST_ROWS => {
+                return Err(format!("is over the limit of {MOST_ROWS} pods"));
+            }
+            Entry::Pod { uid, pod } => {
+                self.see("Pod", &uid);
+                let is_news = !self.unlisted.contains_key("Pod");
+                let known = self.pods.get(&uid).map(|life| life.end);
+                // One that had ended by the time it was listed never ran in the recording.
+                if known.is_some() || is_news || !pod.has_ended {
+                    let end = known.flatten().or(pod.has_ended.then_some(at));
+                    self.pods.insert(uid, Life { state: pod, end });
+                }
+            }
+            Entry::Node { uid, node } => {
+                self.see("Node", &uid);
+                self.nodes.insert(uid, Life { state: node, end: None });
+            }
+            Entry::Manifest { uid, manifest } => {
+                self.see(manifest["kind"].as_str().unwrap_or_default(), &uid);
+                self.manifests.insert(uid, manifest);
+            }
+            Entry::Gone { uid } => self.remove(&uid, at),
+        }
+        Ok(())
+    }
+
+    fn see(&mut self, kind: &str, uid: &str) {
+        self.unlisted.get_mut(kind).map(|unlisted| unlisted.remove(uid));
+        self.present.entry(kind.to_owned()).or_default().insert(uid.to_owned());
+    }
+
+    fn remove(&mut self, uid: &str, at: i64) {
+        self.present.values_mut().for_each(|present| _ = present.remove(uid));
+        self.manifests.remove(uid);
+        self.pods.get_mut(uid).map(|life| life.end.get_or_insert(at));
+        self.nodes.get_mut(uid).map(|life| life.end.get_or_insert(at));
+    }
+}
+
+/// Each line is parsed alone, so the parser's own line number is always 1.
+fn describe(error: &serde_json::Error) -> String {
+    error.to_string().replace(" at line 1 column ", ", at character ")
+}
