@@ -182,7 +182,7 @@ impl Disruptor {
         emptiness::mark_empty(cluster, &mut eligible);
         let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
         eviction_price::charge(self, &mut eligible);
-        let soft_drained = soft_drain::choose(self, cluster, &eligible);
+        let soft_drained = soft_drain::choose(self, cluster, &eligible, now);
         let swaps = static_pools::replace(self, cluster, instance_types, &mut eligible);
         let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
         let mut keeping = |empty: &[usize]| {
@@ -208,6 +208,7 @@ impl Disruptor {
                 allowances.clone(),
                 next_claims,
                 soft_drained.clone(),
+                !self.eviction_prices.is_empty(),
             )
         };
         let assessment = keeping(&[]);

@@ -101,14 +101,16 @@ impl Planner {
         let can_patch =
             refusing.is_empty() || pending.any(|pod| !refusing.contains(pod.name().namespace()));
         // A larger node than is needed could be the one that the cap refuses.
-        let busy = self.busy_pools(now).filter(|_| self.policy.caps.hourly_cost.is_none());
+        let buys_ahead = self.policy.adapt_to_churn && self.policy.caps.hourly_cost.is_none();
+        let busy = self.busy_pools(now).map(|(pool, _)| pool);
+        let trickling = busy.chain(churn::growing_pools(&self.cluster, now)).filter(|_| buys_ahead);
         Provisioner::new()
             .with_solver(self.policy.solver.clone())
             .with_label_rules(self.rules.clone())
             .with_steering(self.policy.steering && can_patch)
             .with_skipped_shapes(self.backoff.paused(now).map(|(shape, _)| *shape))
             .with_time(now)
-            .with_busy_pools(busy.map(|(pool, _)| pool))
+            .with_busy_pools(trickling)
             .with_reservations(self.moves.reservations(&self.cluster))
             .with_retiring_nodes(self.moves.retiring().map(str::to_owned))
     }
@@ -138,7 +140,7 @@ impl Planner {
     /// The next edits that make ReplicaSets scale in from soft-drained nodes, and no longer from
     /// others.
     pub fn deletion_cost_edits(&self, now: Timestamp) -> Vec<PodEdit> {
-        let mut edits = deletion_cost_edits(&self.cluster, self.moves.soft_drained());
+        let mut edits = deletion_cost_edits(&self.cluster, self.moves.soft_drained(), now);
         let refusing = self.cost_permissions.refusing(now);
         edits.retain(|(pod, _)| !refusing.contains(pod.name().namespace()));
         edits.truncate(MOST_POD_EDITS);

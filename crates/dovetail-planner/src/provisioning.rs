@@ -158,7 +158,7 @@ impl Provisioner {
         self
     }
 
-    /// Names the pools whose pods come and go. Their new nodes may have room for the pods to come.
+    /// Names the pools into which pods trickle. Their new nodes may have room for the pods to come.
     #[must_use]
     pub fn with_busy_pools(mut self, pools: impl IntoIterator<Item = String>) -> Self {
         self.busy_pools = pools.into_iter().collect();

@@ -10,11 +10,10 @@ use dovetail_metrics::Registry;
 use dovetail_sim::world::resource::{DEPLOYMENTS, JOBS};
 use dovetail_sim::world::{Cloud, Event, Hooks, Key, Network, Pod, World};
 use jiff::Timestamp;
-use serde_json::json;
 use tokio::time::Instant;
 
 use crate::Error;
-use crate::trace::{Kind, Trace};
+use crate::trace::{Trace, workload_of};
 
 /// A trace's first second is midnight UTC on a Monday, which is what budgets' schedules see.
 const START: Timestamp = Timestamp::constant(1_799_020_800, 0);
@@ -41,6 +40,8 @@ pub(crate) struct Record {
     pub evictions: BTreeMap<usize, usize>,
     /// The waits of pods that are created before this second are not counted.
     pub first_wait: i64,
+    /// The seconds for which nothing was recorded.
+    pub missed: u32,
 }
 
 impl Record {
@@ -61,7 +62,7 @@ impl Record {
     fn evict(&mut self, pod: &Pod) {
         let name =
             pod.workload().filter(|_| pod.is_active() && !pod.is_daemon()).map(|it| &it.1.name);
-        if let Some(index) = name.and_then(|name| name.split(['w', 'j']).nth(1)?.parse().ok()) {
+        if let Some(index) = name.and_then(|name| workload_of(name)) {
             *self.evictions.entry(index).or_default() += 1;
         }
     }
@@ -113,10 +114,15 @@ async fn run(
     let controller = Controller::with_client(link.client(), Arc::new(link), settings);
     let controller = tokio::spawn(controller.run(std::future::pending()));
 
-    let mut users = Users::new(trace);
+    let mut edits = trace.edits().peekable();
     for second in 0..trace.seconds() {
         progress(second);
-        users.act(second, &mut world);
+        while let Some((_, object)) = edits.next_if(|(at, _)| *at <= second) {
+            let resource = if object["kind"] == "Job" { JOBS } else { DEPLOYMENTS };
+            if world.store.merge(resource, &Key::of(&object), &object).is_none() {
+                world.store.create(resource, object);
+            }
+        }
         world.tick(&mut record);
         let next_tick = began + Duration::from_secs(u64::from(second) + 1);
         while Instant::now() < next_tick {
@@ -142,63 +148,4 @@ async fn run(
         labels: machine.labels,
     }));
     Ok(record)
-}
-
-/// Those who scale the trace's Deployments and create its Jobs. Workload 7 is the Deployment `w7`,
-/// or Jobs such as `w7j123`, since a trace's own names need not be valid in Kubernetes.
-struct Users<'a> {
-    trace: &'a Trace,
-    changes: BTreeMap<(u32, usize), isize>,
-    replicas: BTreeMap<usize, usize>,
-    /// How many of the trace's pods have started.
-    started: usize,
-}
-
-impl<'a> Users<'a> {
-    fn new(trace: &'a Trace) -> Self {
-        let mut changes = trace.changes();
-        changes.retain(|(_, index), _| trace.workloads[*index].kind == Kind::Service);
-        Self { trace, changes, replicas: BTreeMap::new(), started: 0 }
-    }
-
-    fn act(&mut self, second: u32, world: &mut World) {
-        while let Some(due) = self.changes.first_entry().filter(|it| it.key().0 <= second) {
-            let ((_, index), change) = due.remove_entry();
-            let replicas = self.replicas.entry(index).or_default();
-            *replicas = replicas.saturating_add_signed(change);
-            let (name, workload) = (format!("w{index}"), &self.trace.workloads[index]);
-            let scale = json!({"spec": {"replicas": replicas}});
-            if world
-                .store
-                .merge(DEPLOYMENTS, &Key::new(&workload.namespace, &name), &scale)
-                .is_none()
-            {
-                let deployment = json!({
-                    "apiVersion": "apps/v1", "kind": "Deployment",
-                    "metadata": {"namespace": workload.namespace, "name": name},
-                    "spec": {
-                        "replicas": replicas,
-                        "selector": {"matchLabels": workload.template["metadata"]["labels"]},
-                        "strategy": {"type": if workload.may_surge { "RollingUpdate" } else { "Recreate" }},
-                        "template": workload.template(None),
-                    },
-                });
-                world.store.create(DEPLOYMENTS, deployment);
-            }
-        }
-        while let Some(pod) = self.trace.pods.get(self.started).filter(|pod| pod.start <= second) {
-            self.started += 1;
-            let workload = &self.trace.workloads[pod.workload];
-            if workload.kind == Kind::Job {
-                let name = format!("w{}j{}", pod.workload, self.started);
-                let template = workload.template(pod.end.map(|end| end - pod.start));
-                let job = json!({
-                    "apiVersion": "batch/v1", "kind": "Job",
-                    "metadata": {"namespace": workload.namespace, "name": name},
-                    "spec": {"ttlSecondsAfterFinished": 0, "template": template},
-                });
-                world.store.create(JOBS, job);
-            }
-        }
-    }
 }

@@ -19,6 +19,8 @@ pub struct Outcome {
     pub replayed: Run,
     /// What the cluster did, if the trace is a recording.
     pub recorded: Option<Run>,
+    /// For how long that cluster was not seen, and is taken to have stood still.
+    pub missed_seconds: u32,
     /// The sum over time of the samples' lower bounds.
     pub ideal_bill: Decimal,
     /// The time for which the trace wants its pods, summed.
@@ -143,6 +145,7 @@ impl Outcome {
         Self {
             replayed: run(record),
             recorded: trace.actual.as_ref().map(run),
+            missed_seconds: trace.actual.as_ref().map_or(0, |actual| actual.missed),
             ideal_bill: ideal_bill.round_dp(6),
             pod_seconds: seconds.iter().sum(),
             samples,

@@ -20,6 +20,16 @@ pub use self::watch::{RecordError, record};
 const VERSION: u32 = 1;
 /// How every recording begins.
 const OPENING: &str = r#"{"type":"start""#;
+/// Each kind's group, version, name and plural.
+const KINDS: [[&str; 4]; 7] = [
+    ["karpenter.sh", "v1", "NodePool", "nodepools"],
+    ["karpenter.sh", "v1alpha1", "NodeOverlay", "nodeoverlays"],
+    ["karpenter.k8s.aws", "v1", "EC2NodeClass", "ec2nodeclasses"],
+    ["apps", "v1", "DaemonSet", "daemonsets"],
+    ["policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"],
+    ["", "v1", "Node", "nodes"],
+    ["", "v1", "Pod", "pods"],
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Line {
@@ -36,7 +46,7 @@ enum Entry {
     Start {
         version: u32,
     },
-    /// The recorder is still there.
+    /// The recorder is still there, and so is the cluster.
     Tick,
     /// Every object of a kind follows. Those that are not among them by `Listed` have gone.
     Listing {

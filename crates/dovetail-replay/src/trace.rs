@@ -1,16 +1,15 @@
 //! Pods that come and go.
 
 mod csv;
+mod edits;
 mod error;
 
 use std::collections::BTreeMap;
 
 use dovetail_resources::Resources;
-use dovetail_sim::kubelet::{
-    RUN_SECONDS_ANNOTATION, START_SECONDS_ANNOTATION, STOP_SECONDS_ANNOTATION,
-};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+pub(crate) use self::edits::workload_of;
 pub use self::error::TraceError;
 pub(crate) use self::error::on_line;
 use crate::driver::Record;
@@ -19,9 +18,6 @@ pub(crate) const MOST_SECONDS: u32 = 366 * 24 * 3600;
 pub(crate) const MOST_ROWS: usize = 1_000_000;
 /// As many as Kubernetes supports.
 const MOST_AT_ONCE: isize = 150_000;
-/// How long each pod takes to be Ready, and to stop.
-const START_SECONDS: u32 = 10;
-const STOP_SECONDS: u32 = 5;
 
 /// Some workloads, and when each of their pods is wanted. Times are in seconds from its start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,21 +106,5 @@ impl Trace {
         }
         changes.retain(|_, change| *change != 0);
         changes
-    }
-}
-
-impl Workload {
-    /// Its template for the simulated kubelet. A Job's pods run for so many `seconds`.
-    pub fn template(&self, seconds: Option<u32>) -> Value {
-        let mut annotations = json!({
-            START_SECONDS_ANNOTATION: START_SECONDS.to_string(),
-            STOP_SECONDS_ANNOTATION: STOP_SECONDS.to_string(),
-        });
-        if self.kind == Kind::Job {
-            annotations[RUN_SECONDS_ANNOTATION] = seconds.unwrap_or(u32::MAX).to_string().into();
-        }
-        let mut template = self.template.clone();
-        json_patch::merge(&mut template, &json!({"metadata": {"annotations": annotations}}));
-        template
     }
 }

@@ -12,7 +12,6 @@ use crate::input::{self, Files};
 use crate::output::OutputOrPage;
 use crate::policy_flags::PolicyFlags;
 use crate::report::Replay;
-use crate::report::replay::span;
 use crate::terminal::{self, count};
 use crate::{catalog, page, progress};
 
@@ -97,10 +96,6 @@ fn read(path: &Path) -> anyhow::Result<(Trace, String)> {
         return Ok((Trace::from_csv(&text)?, String::new()));
     }
     let recording = Recording::parse(&text)?;
-    if let missed @ 1.. = recording.missed_seconds() {
-        let hint = "the cluster is taken to have stood still meanwhile";
-        terminal::warn(format!("nothing was recorded for {}", span(missed)), Some(hint));
-    }
     let manifests = recording.manifests().to_owned();
     Ok((recording.into_trace(), manifests))
 }

@@ -16,6 +16,7 @@ use crate::table::{Column, Table};
 use crate::terminal::{BOLD, DIM, ERROR, count, paragraph, thousands};
 
 const MAX_WORKLOADS: usize = 10;
+const HEAD_START: &str = "Unlike the cluster, the replay starts freshly packed, and has no drift, interruptions or manual drains.";
 const DAY: u32 = 24 * 3600;
 
 #[derive(Serialize)]
@@ -23,6 +24,7 @@ const DAY: u32 = 24 * 3600;
 pub struct Replay<'a> {
     pub currency: &'a str,
     pub seconds: u32,
+    pub missed_seconds: u32,
     pub pods: usize,
     pub ideal_bill: Price,
     #[serde(flatten)]
@@ -164,6 +166,7 @@ impl<'a> Replay<'a> {
         Self {
             currency: catalog.currency(),
             seconds: trace.seconds(),
+            missed_seconds: outcome.missed_seconds,
             pods: trace.pods(),
             ideal_bill: Price(outcome.ideal_bill),
             replayed: Run::new(&outcome.replayed, outcome.pod_seconds),
@@ -207,10 +210,10 @@ impl<'a> Replay<'a> {
             ),
             format!("Waits for a node: median {p50} s, 95th percentile {p95} s, longest {max} s."),
         ];
-        recorded.chain(own).collect()
+        recorded.chain(own).chain(self.recorded.iter().map(|_| HEAD_START.to_owned())).collect()
     }
 
-    /// What makes a bill too low.
+    /// What makes a bill less than the whole story.
     pub fn omissions(&self) -> Vec<String> {
         let unserved = Some(self.replayed.unserved).filter(|pods| *pods > 0);
         let unserved = unserved.map(|pods| {
@@ -221,7 +224,13 @@ impl<'a> Replay<'a> {
             let nodes = count(nodes, "node");
             format!("The cluster's cost leaves out {nodes} that the catalog has no price for.")
         });
-        unserved.into_iter().chain(unpriced).collect()
+        let missed = Some(self.missed_seconds).filter(|seconds| *seconds > 0).map(|seconds| {
+            format!(
+                "The cluster was not seen for {}, and is taken to have stood still.",
+                span(seconds)
+            )
+        });
+        unserved.into_iter().chain(unpriced).chain(missed).collect()
     }
 
     pub fn write_summary(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -106,6 +106,34 @@ fn a_replay_gives_what_the_recorded_cluster_cost_beside_what_it_could_have() {
 }
 
 #[test]
+fn what_a_recorder_did_not_see_is_reported_and_is_not_counted_twice() {
+    let node = |name: &str, created, at| {
+        let labels = json!({"node.kubernetes.io/instance-type": "m5.large"});
+        json!({"type": "node", "uid": name, "node": {"name": name, "created": created, "labels": labels}, "at": at})
+    };
+    let entry = |type_: &str, at| json!({"type": type_, "kind": "Node", "version": 1, "at": at});
+    let (first, rest) = (
+        HOUR.lines().next().unwrap(),
+        [
+            entry("start", 4600),
+            entry("listing", 4600),
+            node("b", 1100, 4600),
+            entry("listed", 4600),
+        ],
+    );
+    let text = format!(
+        "{first}\n{}\n{{\"ty\n\0\0\n{}",
+        node("a", 0, 1000),
+        rest.map(|it| it.to_string()).join("\n")
+    );
+    let report = replay(&Folder::new().with("hour.jsonl", text), "hour.jsonl -f pool.yaml");
+    assert_eq!(
+        [&report["missedSeconds"], &report["recorded"]["bill"]],
+        [&json!(3600), &json!("0.096")]
+    );
+}
+
+#[test]
 fn a_damaged_recording_is_refused_by_line() {
     for (from, to, expected) in [
         (r#""version":1"#, r#""version":2"#, "line 1: has version 2"),

@@ -123,7 +123,12 @@ impl History {
 
     fn patience(&self) -> Duration {
         let busy = if self.judge.scenario.is_long { BUSY } else { Duration::ZERO };
-        PATIENCE + busy + PATIENCE_PER_POD * self.judge.ledger.tally.most_pods as u32
+        // A budget may hold up each drifted node in turn, for its whole grace period.
+        let grace = self.judge.scenario.termination_grace.unwrap_or(0).unsigned_abs();
+        PATIENCE
+            + busy
+            + (PATIENCE_PER_POD + Duration::from_secs(grace))
+                * self.judge.ledger.tally.most_pods as u32
     }
 
     fn has_placed_all(&self) -> bool {

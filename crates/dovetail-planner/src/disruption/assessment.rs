@@ -20,6 +20,7 @@ pub struct Assessment {
     hourly_cost: Decimal,
     next_claims: Vec<NodeClaim>,
     soft_drained: BTreeSet<String>,
+    pub(super) has_busy_pools: bool,
 }
 
 /// A node that stays, or that has been deleted and cannot finish its drain.
@@ -95,6 +96,7 @@ impl Assessment {
         allowances: Vec<Allowance>,
         next_claims: Vec<NodeClaim>,
         soft_drained: BTreeSet<String>,
+        has_busy_pools: bool,
     ) -> Self {
         let stays = candidates.iter().filter_map(|candidate| {
             let Verdict::Stays(reason) = &candidate.verdict else { return None };
@@ -125,6 +127,7 @@ impl Assessment {
             hourly_cost,
             next_claims,
             soft_drained,
+            has_busy_pools,
         }
     }
 

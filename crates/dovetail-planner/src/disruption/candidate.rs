@@ -20,7 +20,7 @@ pub(super) struct Candidate<'a> {
     pub price: Option<Decimal>,
     /// The pods that would need another node.
     pub pods: Vec<&'a PodRecord>,
-    /// Those of them that keep running until their replacement pods are Ready.
+    /// Those of them that have a required spread, and run until their replacement pods are Ready.
     pub surged: Vec<&'a PodRecord>,
     /// A DaemonSet that has no room on the node.
     pub misfit: Option<&'a Daemon>,

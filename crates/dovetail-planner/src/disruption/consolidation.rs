@@ -1,11 +1,12 @@
 //! Asking the solver about the nodes that may go, and naming its answer.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use dovetail_api::labels::{CAPACITY_TYPE, ZONE};
 use dovetail_api::{ConsolidationPolicy, NodeClaim};
 use dovetail_solver::repack::{self, Fleet};
-use dovetail_solver::{Decimal, GroupId, NodeId, Target};
+use dovetail_solver::{Decimal, Effort, GroupId, NodeId, Target};
 use rustc_hash::FxHashMap;
 
 use super::candidate::{Candidate, Verdict};
@@ -75,10 +76,22 @@ pub(super) fn repack<'a>(
         }
     }
 
-    let repacker = settings.provisioner.repacker().with_spot_to_spot(settings.spot_to_spot);
+    // The last percent of a packing is lost again as soon as a pod comes or goes.
+    let is_fleeting = candidates.iter().all(|it| it.budget().is_none() || it.is_busy);
+    let repacker = settings
+        .provisioner
+        .repacker(is_fleeting.then_some(Effort::Fast))
+        .with_spot_to_spot(settings.spot_to_spot);
     let repacker =
         settings.min_saving.into_iter().fold(repacker, repack::Repacker::with_min_saving);
     let repacking = repacker.repack(&fleet);
+    // A spread may not select a surged pod after all, as that loses its template's hash.
+    let unplaceable =
+        repacking.stays().iter().filter(|it| matches!(it.1, repack::Stay::Unplaceable(..)));
+    if unplaceable.flat_map(|(node, _)| mem::take(&mut candidates[node.index()].surged)).count() > 0
+    {
+        return repack(settings, cluster, instance_types, candidates, moves);
+    }
     for (node, stay) in repacking.stays() {
         let candidate = &mut candidates[node.index()];
         candidate.keep(reason(stay, candidate, &pods[node]));

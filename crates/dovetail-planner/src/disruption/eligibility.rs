@@ -98,8 +98,10 @@ impl<'a> Eligibility<'a> {
 
     fn weigh_harm(&mut self, candidate: &mut Candidate<'a>) {
         let (cause, pods) = (candidate.cause, &mut candidate.pods);
-        let is_surged =
-            |pod: &&'a PodRecord| self.blockers.forecast(pod, cause) == Clearance::Surge;
+        let is_surged = |pod: &&'a PodRecord| {
+            !pod.profile.spread_domains.is_empty()
+                && self.blockers.forecast(pod, cause) == Clearance::Surge
+        };
         candidate.surged = pods.iter().copied().filter(is_surged).collect();
         // Waiting pods would take the replacement's room, and then both nodes would have to stay.
         candidate.lends_capacity = !(cause.is_saving() && self.starved.contains(candidate.pool));

@@ -5,11 +5,16 @@
 //! `PreferNoSchedule` taint, and its pods get a lower [deletion cost](super::deletion_costs).
 
 use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
 
+use dovetail_api::{DisruptionReason, NodePoolSpec};
 use dovetail_resources::{CPU, MEMORY, Resources};
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
 
 use super::candidate::Candidate;
-use super::{Cause, Disruptor, eligibility};
+use super::{Cause, Disruptor, budget, eligibility};
 use crate::cluster::Cluster;
 use crate::fit::NodeRoom;
 use crate::pricing::weight;
@@ -17,18 +22,18 @@ use crate::pricing::weight;
 /// The other nodes keep room for this share of the drained nodes' pods. New pods need no more, and
 /// one that finds none is still bound to a drained node.
 const RESERVE: f64 = 0.1;
-/// So many nodes stay undrained, with room if they have any, for new replicas to spread over.
-const OPEN_NODES: usize = 2;
 /// A drained node ranks as if it were this much emptier, so that its taint does not come and go.
 const HYSTERESIS: f64 = 0.95;
 
-/// A node in service. Its room and its load are counted in its pool's average pods.
+/// A node in service.
 struct Ranked<'a> {
     name: &'a str,
     may_drain: bool,
     /// What its pods weigh for its price.
     efficiency: f64,
-    room: f64,
+    room: NodeRoom<'a>,
+    /// Its room and its load, counted in its pool's average pods.
+    spare: f64,
     load: f64,
 }
 
@@ -37,24 +42,29 @@ pub(super) fn choose(
     settings: &Disruptor,
     cluster: &Cluster,
     candidates: &[Candidate<'_>],
+    now: Timestamp,
 ) -> BTreeSet<String> {
     let Some(draining) = &settings.soft_drained else { return BTreeSet::new() };
-    let of_pool = |pool: &String| {
+    let mut drained = BTreeSet::new();
+    for pool in settings.eviction_prices.keys() {
         let is_in_service = |it: &&Candidate<'_>| {
             it.pool == pool && it.machine.starting().is_none() && !it.machine.is_leaving()
         };
         let own: Vec<_> = candidates.iter().filter(is_in_service).collect();
-        let has_replicas = own.iter().flat_map(|it| &it.pods).any(|it| it.replica_of().is_some());
-        most_wasteful(&rank(&own, draining, cluster), has_replicas)
-    };
-    settings.eviction_prices.keys().flat_map(of_pool).collect()
+        let ranked = rank(&own, draining, cluster, now);
+        let mut chosen = most_wasteful(&ranked);
+        leave_room_to_spread(&mut chosen, &ranked, &own);
+        drained.extend(chosen.into_iter().map(|at| ranked[at].name.to_owned()));
+    }
+    drained
 }
 
 /// The least efficient first.
 fn rank<'a>(
     nodes: &[&Candidate<'a>],
     draining: &BTreeSet<String>,
-    cluster: &Cluster,
+    cluster: &'a Cluster,
+    now: Timestamp,
 ) -> Vec<Ranked<'a>> {
     let requests = |node: &&Candidate<'_>| {
         let mut sum = Resources::new();
@@ -76,10 +86,11 @@ fn rank<'a>(
         let bias = if draining.contains(name) { HYSTERESIS } else { 1.0 };
         Ranked {
             name,
-            may_drain: price.is_some() && could_be_removed(node),
+            may_drain: price.is_some() && could_be_removed(node, now),
             efficiency: price.map_or(f64::MAX, |price| bias * weight(load) / price),
-            room: in_pods(&room.free).into_iter().fold(f64::MAX, f64::min),
+            spare: in_pods(&room.free).into_iter().fold(f64::MAX, f64::min),
             load: in_pods(load).into_iter().fold(0.0, f64::max),
+            room,
         }
     });
     let mut ranked: Vec<_> = ranked.collect();
@@ -87,27 +98,54 @@ fn rank<'a>(
     ranked
 }
 
-/// Whether the node would go once it was empty, and is not waiting for pods.
-fn could_be_removed(node: &Candidate<'_>) -> bool {
-    eligibility::policy(node.spec, Cause::Empty).is_ok()
+/// Whether the node would go if it were empty, and is not waiting for pods.
+fn could_be_removed(node: &Candidate<'_>, now: Timestamp) -> bool {
+    let allows_one = |spec: &NodePoolSpec| {
+        budget::left(&spec.disruption.budgets, DisruptionReason::Empty, (1, 0), now).is_ok()
+    };
+    eligibility::policy(node.spec, Cause::Empty).is_ok_and(allows_one)
         && node.machine.node.is_some_and(|node| !node.protected && !node.closed)
         && node.machine.claim.is_some_and(|claim| claim.nomination.is_none())
 }
 
-fn most_wasteful(ranked: &[Ranked<'_>], has_replicas: bool) -> Vec<String> {
-    let mut room: f64 = ranked.iter().map(|node| node.room).sum();
-    let mut with_room = ranked.iter().filter(|node| node.room >= 1.0).count();
-    let (mut drained, mut load) = (Vec::new(), 0.0);
-    for node in
-        ranked.iter().filter(|it| it.may_drain).take(ranked.len().saturating_sub(OPEN_NODES))
-    {
-        (room, load) = (room - node.room, load + node.load);
-        with_room -= usize::from(node.room >= 1.0);
-        let would_gather = has_replicas && node.room >= 1.0 && with_room < OPEN_NODES;
-        if would_gather || (room < load * RESERVE && !drained.is_empty()) {
+/// Positions in the ranking. The first needs no reserve, as it is where pods overflow to.
+fn most_wasteful(ranked: &[Ranked<'_>]) -> BTreeSet<usize> {
+    let (mut spare, mut load) = (ranked.iter().map(|node| node.spare).sum::<f64>(), 0.0);
+    let mut chosen = BTreeSet::new();
+    let nodes = ranked.iter().enumerate().filter(|(_, node)| node.may_drain);
+    for (at, node) in nodes.take(ranked.len().saturating_sub(1)) {
+        (spare, load) = (spare - node.spare, load + node.load);
+        if spare < load * RESERVE && !chosen.is_empty() {
             break;
         }
-        drained.push(node.name.to_owned());
+        chosen.insert(at);
     }
-    drained
+    chosen
+}
+
+/// The taint outweighs the scheduler's wish to spread. So where it would lead several replicas to
+/// the one open node that suits them, another that does stays open too.
+fn leave_room_to_spread(
+    chosen: &mut BTreeSet<usize>,
+    ranked: &[Ranked<'_>],
+    nodes: &[&Candidate<'_>],
+) {
+    let mut seen = FxHashSet::default();
+    let replicas = nodes.iter().flat_map(|node| &node.pods).filter(|it| it.replica_of().is_some());
+    let samples: Vec<_> = replicas.filter(|pod| seen.insert(Arc::as_ptr(&pod.profile))).collect();
+    let mut before = usize::MAX;
+    while chosen.len() < mem::replace(&mut before, chosen.len()) {
+        for pod in samples.iter().map(|pod| &pod.profile.base) {
+            let fits = |at: &usize| {
+                ranked[*at].room.has_space_for(pod) && ranked[*at].room.suits(pod, &[])
+            };
+            let mut open = (0..ranked.len()).filter(fits).filter(|at| !chosen.contains(at));
+            if let (Some(only), None) = (open.next(), open.next())
+                && pod.requests().times(2).fits_in(&ranked[only].room.free)
+                && let Some(other) = chosen.iter().copied().rfind(fits)
+            {
+                chosen.remove(&other);
+            }
+        }
+    }
 }

@@ -1,9 +1,11 @@
 //! What a pool's recent past says of its near future.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
+use dovetail_api::labels::NODE_POOL;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::cluster::Cluster;
 use crate::config::after;
 
 /// A pool is busy if pods have left it by themselves in this many separate minutes...
@@ -16,6 +18,32 @@ const BACKLOG_PER_TURNOVER: SignedDuration = SignedDuration::from_hours(28);
 const FULL_BACKLOG: SignedDuration = SignedDuration::from_hours(12);
 /// What an eviction must save with no backlog and with a full one, in average pods' hourly costs.
 const EVICTION_PRICES: (f64, f64) = (0.1, 4.0);
+
+/// A pool is growing if it has had to buy nodes this many times...
+const PURCHASES: usize = 3;
+/// ...further apart than the batches of one burst...
+const APART: SignedDuration = SignedDuration::from_secs(15);
+/// ...within this span.
+const GROWTH_WINDOW: SignedDuration = SignedDuration::from_mins(5);
+
+/// The pools that keep buying nodes for new pods.
+pub(super) fn growing_pools(cluster: &Cluster, now: Timestamp) -> impl Iterator<Item = String> {
+    let mut purchases = BTreeMap::<&str, Vec<Timestamp>>::new();
+    for machine in cluster.machines.iter() {
+        let claim = machine
+            .claim
+            .filter(|it| it.disruption.replaces.is_empty() && it.disruption.filled.is_none());
+        let created = claim.and_then(|it| it.created).filter(|at| now < after(*at, GROWTH_WINDOW));
+        if let Some((created, pool)) = created.zip(machine.label(NODE_POOL)) {
+            purchases.entry(pool).or_default().push(created);
+        }
+    }
+    purchases.into_iter().filter_map(|(pool, mut times)| {
+        times.sort_unstable();
+        times.dedup_by(|next, kept| *next < after(*kept, APART));
+        (times.len() >= PURCHASES).then(|| pool.to_owned())
+    })
+}
 
 /// The pods that have lately left one pool.
 #[derive(Clone, Debug, Default)]

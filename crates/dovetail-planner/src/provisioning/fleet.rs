@@ -6,7 +6,9 @@ use std::sync::Arc;
 use dovetail_api::NodeClaim;
 use dovetail_api::labels::ZONE;
 use dovetail_solver::repack::Repacker;
-use dovetail_solver::{GroupId, InstanceType, NodeId, PlannedNode, PoolId, Problem};
+use dovetail_solver::{
+    Effort, GroupId, InstanceType, NodeId, PlannedNode, PoolId, Problem, Solver,
+};
 use rustc_hash::FxHashMap;
 
 use super::offers::CorrectedCatalogs;
@@ -58,8 +60,9 @@ impl ClaimTemplates {
 }
 
 impl Provisioner {
-    pub(crate) fn repacker(&self) -> Repacker {
-        Repacker::new().with_solver(self.solver.clone()).with_first_fit(!self.steering)
+    pub(crate) fn repacker(&self, effort: Option<Effort>) -> Repacker {
+        let solver = effort.into_iter().fold(self.solver.clone(), Solver::with_effort);
+        Repacker::new().with_solver(solver).with_first_fit(!self.steering)
     }
 
     pub(crate) fn reserves(&self, machine: Machine<'_>) -> bool {
@@ -102,10 +105,7 @@ impl Provisioner {
             let is_candidate = member.movable.is_some() && pods.is_ok();
             let otherwise = self.stays_on(member.machine, cluster);
             // The scheduler counts a surged pod in the spreads of its own replacement pod.
-            let skews = |pod: &PodRecord| {
-                !pod.profile.spread_domains.is_empty()
-                    && member.surged.iter().any(|surged| surged.name == pod.name)
-            };
+            let skews = |pod: &PodRecord| member.surged.iter().any(|it| it.name == pod.name);
             let stays = |pod: &PodRecord| match is_candidate {
                 true => !pod.is_workload() || skews(pod),
                 false => otherwise(pod),

@@ -1,9 +1,10 @@
 //! Buying for the pods to come, in a pool where they trickle in.
 //!
-//! A node that just fits each trickle makes a fleet of small nodes, each of which loses some room
-//! to its kubelet and its daemons. Larger nodes lose less that way, but about one of them stands
-//! empty. The sum is least at the geometric mean of that overhead and all that the pods request.
+//! A node that just fits each trickle makes a fleet of small nodes. Each loses room to its kubelet,
+//! to its daemons and to a remainder that no pod fits. Larger nodes lose less that way, but there is
+//! always about one being filled and one being emptied. The best size makes the sum least.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::labels::CAPACITY_TYPE;
@@ -15,11 +16,17 @@ use crate::cluster::{Cluster, Machine, PodRecord, amounts};
 use crate::fit::NodeRoom;
 use crate::pricing::{InstanceTypes, PriceList};
 
-/// Larger nodes than this save next to nothing, and take more pods with them when they fail.
-const MOST_MILLICORES: f64 = 48_000.0;
-/// Sizes double from one type to the next, so the smallest that is large enough may cost this many
-/// times what the minimum would.
-const ROUNDING: f64 = 2.5;
+/// The sizes to choose from, in processors. Larger nodes save next to nothing, and take more pods
+/// with them when they fail.
+const SIZES: [f64; 6] = [2.0, 4.0, 8.0, 16.0, 32.0, 48.0];
+/// How many nodes' worth of room stands idle in those that are being filled or emptied.
+const IDLE_NODES: f64 = 1.5;
+/// The latest so many pods stand for those to come.
+const SAMPLE: usize = 256;
+/// A type is large enough with this share of the size, since some of it is never allocatable.
+const NEAR_ENOUGH: f64 = 0.8;
+/// The cheapest such type may cost this many times its share of the pool's cost.
+const ROUNDING: f64 = 2.0;
 /// Room ahead is bought only while a pool's limits would hold this many more such nodes.
 const SPARE_NODES: u64 = 4;
 
@@ -34,31 +41,58 @@ struct MinSize {
 fn fills_nodes(pod: &PodRecord) -> bool {
     let needs_device = pod.requests().iter().any(|(name, _)| name.contains('/'));
     let repels = pod.profile.has_host_ports || pod.profile.terms.iter().any(|term| term.repels);
-    pod.is_workload() && !needs_device && !repels
+    pod.is_workload() && cores(pod.requests()) > 0.0 && !needs_device && !repels
 }
 
 fn machines<'a>(cluster: &'a Cluster, pool: &'a str) -> impl Iterator<Item = Machine<'a>> {
     cluster.machines.iter().filter(move |it| it.counts_against(pool) && !it.is_leaving())
 }
 
+/// The processors that nodes of one size take for each that the pods request, as first fit packs
+/// them. A pod that is too large counts as a node of its own and a wasted one.
+fn expansion(pods: &[f64], size: f64, overhead: f64) -> f64 {
+    let mut rooms: Vec<f64> = Vec::new();
+    for pod in pods {
+        match rooms.iter_mut().find(|room| **room >= *pod) {
+            Some(room) => *room -= pod,
+            None => rooms.push(size - overhead - pod),
+        }
+    }
+    let taken = rooms.iter().map(|room| if *room < 0.0 { 2.0 * size - room } else { size });
+    (taken.sum::<f64>() - rooms.last().map_or(0.0, |last| last.max(0.0))) / pods.iter().sum::<f64>()
+}
+
+fn cores(resources: &Resources) -> f64 {
+    resources.get(CPU).millis() as f64 / 1000.0
+}
+
 impl MinSize {
     fn of<'a>(pool: &'a str, cluster: &'a Cluster, prices: &PriceList<'a>) -> Option<Self> {
-        let (mut requested, mut overhead) = (Resources::new(), Quantity::ZERO);
-        let (mut nodes, mut cost) = (0.0, Decimal::ZERO);
+        let (mut pods, mut overhead, mut nodes, mut cost) = (Vec::new(), 0.0, 0.0, Decimal::ZERO);
         for machine in machines(cluster, pool).filter(|machine| machine.starting().is_none()) {
-            let pods = cluster.pods_on(machine.name());
-            pods.clone().filter(|pod| fills_nodes(pod)).for_each(|pod| requested += pod.requests());
-            let reserved = machine.capacity().get(CPU) - machine.allocatable().get(CPU);
-            let daemons = pods.filter(|pod| !pod.owner.can_move());
-            overhead = daemons.fold(overhead + reserved, |sum, pod| sum + pod.requests().get(CPU));
+            let bound = cluster.pods_on(machine.name());
+            pods.extend(bound.clone().filter(|pod| fills_nodes(pod)));
+            overhead += cores(&machine.capacity()) - cores(&machine.allocatable());
+            overhead +=
+                bound.filter(|it| !it.owner.can_move()).map(|it| cores(it.requests())).sum::<f64>();
             cost = cost.saturating_add(prices.of(pool, machine).unwrap_or_default());
             nodes += 1.0;
         }
-        let millicores = Some(requested.get(CPU).millis() as f64).filter(|it| *it > 0.0)?;
-        let best = (overhead.millis().max(0) as f64 / nodes * millicores).sqrt();
-        let share = (best.min(MOST_MILLICORES) / millicores).min(1.0);
-        let part =
-            |name| Quantity::from_millis((requested.get(name).millis() as f64 * share) as i64);
+        let mut requested = Resources::new();
+        pods.iter().for_each(|pod| requested += pod.requests());
+        let total = Some(cores(&requested)).filter(|total| *total >= SIZES[0])?;
+        pods.sort_unstable_by_key(|pod| (Reverse(pod.created), &pod.name));
+        let sample: Vec<_> = pods.iter().take(SAMPLE).map(|pod| cores(pod.requests())).collect();
+        let wastes = SIZES.map(|size| {
+            (expansion(&sample, size, overhead / nodes) + IDLE_NODES * size / total, size)
+        });
+        let (_, size) = wastes.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let share = size / total;
+        let part = |name| {
+            Quantity::from_millis(
+                (requested.get(name).millis() as f64 * share * NEAR_ENOUGH) as i64,
+            )
+        };
         let allocatable = Resources::new().with(CPU, part(CPU)).with(MEMORY, part(MEMORY));
 
         let mut needed = allocatable.times(SPARE_NODES);

@@ -13,6 +13,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use crate::catalog::instance_type;
+use crate::executor_rig::protected;
 use crate::fleet::{at, replica};
 use crate::world::{World, daemon_set, outline, owned_by, pod, pool};
 
@@ -74,6 +75,7 @@ fn assess(world: &World, eviction_price: f64) -> Assessment {
 #[test]
 fn a_move_does_not_give_back_the_room_that_was_bought_ahead() {
     let mut world = full_fleet(&json!({}));
+    world.types.pop();
     world.run_web("new", "large", 1);
     assert_eq!(assess(&world, 0.0).moves(), []);
     world.provisioner = Provisioner::new();
@@ -105,18 +107,23 @@ fn drained(world: &World) -> String {
 }
 
 #[test]
-fn the_emptiest_nodes_are_soft_drained_while_two_others_have_room_for_new_replicas() {
-    assert_eq!(drained(&fleet(&[5, 2, 6, 3, 7], json!({}))), "bd");
-    assert_eq!(drained(&fleet(&[7, 2, 7, 3, 7], json!({}))), "");
+fn the_emptiest_nodes_are_soft_drained_unless_new_replicas_would_all_go_to_one_node() {
+    assert_eq!(drained(&fleet(&[5, 2, 6, 3, 7], json!({}))), "abd");
+    assert_eq!(drained(&fleet(&[4, 2, 5, 3, 7], json!({}))), "bd");
     assert_eq!(drained(&fleet(&[1, 1], json!({}))), "");
+    let mut with_large_replicas = fleet(&[1, 1, 6, 6, 5], json!({}));
+    assert_eq!(drained(&with_large_replicas), "abce");
+    with_large_replicas.run_web("f", "large", 0).add(&replica("db-0", "2500m", "f", json!({})));
+    assert_eq!(drained(with_large_replicas.run("f", "large", protected(), json!({}))), "abc");
 }
 
 #[test]
 fn a_node_that_would_stay_when_empty_is_not_soft_drained() {
-    assert_eq!(drained(&fleet(&[5, 2, 6], json!({"consolidationPolicy": "WhenEmpty"}))), "b");
-    assert_eq!(drained(&fleet(&[5, 2, 6], json!({"consolidateAfter": "Never"}))), "");
-    let protected = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
-    assert_eq!(drained(fleet(&[5, 2, 6], json!({})).run("b", "large", protected, json!({}))), "a");
+    let fleet = |disruption| fleet(&[4, 2, 5], disruption);
+    assert_eq!(drained(&fleet(json!({"consolidationPolicy": "WhenEmpty"}))), "b");
+    assert_eq!(drained(&fleet(json!({"consolidateAfter": "Never"}))), "");
+    assert_eq!(drained(&fleet(json!({"budgets": [{"nodes": "0"}]}))), "");
+    assert_eq!(drained(fleet(json!({})).run("b", "large", protected(), json!({}))), "a");
 }
 
 fn planner(world: &World) -> Planner {
@@ -142,7 +149,8 @@ fn edits(world: &World, drained: &[&str]) -> Vec<String> {
 fn pods_on_soft_drained_nodes_go_first_as_far_as_the_rest_stay_apart() {
     let mut world = fleet(&[2, 1, 1], json!({}));
     assert_eq!(edits(&world, &["a"]), ["-web-a0", "-web-a1"]);
-    assert_eq!(edits(&world, &["a", "b"]), ["-web-a1", "-web-b0"]);
+    assert_eq!(edits(&world, &["a", "b"]), ["-web-a0", "-web-a1"]);
+    assert_eq!(edits(&fleet(&[3, 2, 1], json!({})), &["c"]), [""; 0], "b would keep the last two");
 
     let zone = json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "b"}}});
     assert_eq!(edits(world.run("a", "large", zone, json!({})), &["a"]), ["-web-a1"]);
@@ -155,6 +163,10 @@ fn a_deletion_cost_is_reset_when_its_soft_drain_ends_or_the_user_sets_one_in_its
     lower_deletion_cost(&mut lowered);
     assert_eq!(edits(world.add(&lowered), &["a"]), [""; 0]);
     assert_eq!(edits(&world, &[]), ["+web-a0"]);
+    assert_eq!(
+        edits(world.clone().add(&replica("web-a1", "1", "a", protected())), &["a"]),
+        [""; 0]
+    );
     let users =
         json!({"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}});
     assert_eq!(edits(world.add(&replica("web-b0", "1", "b", users)), &["a"]), ["+web-a0"]);
@@ -176,4 +188,24 @@ fn pods_that_a_move_evicts_do_not_make_a_pool_busy() {
     assert!(is_busy_after_departures_from(json!({})));
     let taint = json!({"key": "karpenter.sh/disrupted", "effect": "NoSchedule"});
     assert!(!is_busy_after_departures_from(json!({"spec": {"taints": [taint]}})));
+}
+
+#[test]
+fn a_pool_that_keeps_buying_nodes_buys_ahead_and_one_burst_does_not() {
+    let purchase_after = |ages: [i64; 3]| {
+        let mut world = full_fleet(&json!({}));
+        for (node, age) in ["a", "b", "c"].into_iter().zip(ages) {
+            world.run(
+                node,
+                "large",
+                json!({}),
+                json!({"metadata": {"creationTimestamp": at(-age)}}),
+            );
+        }
+        world.provisioner = planner(&world).provisioner(at(0));
+        purchase(&mut world)
+    };
+    assert_eq!(purchase_after([20, 40, 60]), ["new large: new"]);
+    assert_eq!(purchase_after([20, 30, 40]), ["new small: new"]);
+    assert_eq!(purchase_after([20, 40, 300]), ["new small: new"]);
 }

@@ -22,7 +22,6 @@ const REPLACED_WITHIN: (u32, u32) = (5, 300);
 pub struct Recording {
     trace: Trace,
     manifests: String,
-    missed_seconds: u32,
 }
 
 /// Whether a text begins as a recording does.
@@ -56,12 +55,14 @@ impl Recording {
         let end = timeline.second(timeline.end);
         let machines = nodes.map(|node| Machine {
             labels: node.state.labels.clone(),
-            start: timeline
-                .second(node.state.created)
-                .min(node.end.map_or(end, |it| timeline.second(it))),
+            start: timeline.second(node.start),
             end: node.end.map_or(end, |it| timeline.second(it)),
         });
-        let mut actual = Record { machines: machines.collect(), ..Record::default() };
+        let mut actual = Record {
+            machines: machines.collect(),
+            missed: timeline.missed.try_into().unwrap_or(u32::MAX),
+            ..Record::default()
+        };
         let (mut described, mut pods) = (Vec::new(), Vec::new());
         for (index, (key, lives)) in workloads.iter().enumerate() {
             let workload = describe(*key, &lives[0].state, &timeline)?;
@@ -71,11 +72,7 @@ impl Recording {
         }
         let trace = Trace::recorded(described, pods, end, actual).map_err(|it| on_line(1, it))?;
         let manifests = timeline.manifests.values().map(|it| format!("---\n{it}\n")).collect();
-        Ok(Self {
-            trace,
-            manifests,
-            missed_seconds: timeline.missed.try_into().unwrap_or(u32::MAX),
-        })
+        Ok(Self { trace, manifests })
     }
 
     /// The pods that were wanted. Its replay also has what the recorded cluster paid for them.
@@ -86,11 +83,6 @@ impl Recording {
     /// The pools, classes, overlays, DaemonSets and budgets as they were at the end, as YAML.
     pub fn manifests(&self) -> &str {
         &self.manifests
-    }
-
-    /// For how long no recorder ran. The cluster is taken to have stood still meanwhile.
-    pub fn missed_seconds(&self) -> u32 {
-        self.missed_seconds
     }
 }
 
@@ -124,39 +116,41 @@ fn lifetimes(
     lives: &[&Life<RecordedPod>],
     timeline: &Timeline,
 ) -> Vec<Lifetime> {
-    let mut starts: Vec<_> = lives.iter().map(|it| timeline.second(it.state.created)).collect();
+    let mut starts: Vec<_> = lives.iter().map(|life| timeline.second(life.start)).collect();
     starts.sort_unstable();
     let (early, late) = REPLACED_WITHIN;
+    let mut unclaimed = 0;
+    let mut claim_replacement = |start: u32, end: u32| {
+        let earliest = end.saturating_sub(early).max(start + 1);
+        unclaimed = unclaimed.max(starts.partition_point(|it| *it < earliest));
+        let next = starts.get(unclaimed).copied().filter(|next| *next <= end + late);
+        unclaimed += usize::from(next.is_some());
+        next
+    };
     let mut lives = lives.to_vec();
     lives.sort_by_key(|life| life.end);
-    let mut unclaimed = 0;
-    let each = lives.into_iter().filter_map(|Life { state: pod, end }| {
-        let start = timeline.second(pod.created);
-        let mut end = end.map(|end| timeline.second(end).max(start));
-        match (kind, end) {
+    let each = lives.into_iter().filter_map(|Life { state: pod, start, end }| {
+        let start = timeline.second(*start);
+        let Some(end) = end.map(|end| timeline.second(end).max(start)) else {
+            return Some(Lifetime { start, end: None, workload });
+        };
+        let end = match (kind, pod.is_evicted.then(|| claim_replacement(start, end)).flatten()) {
+            (Kind::Service, replaced) => replaced.unwrap_or(end),
             // Its work was done by the pod that followed it.
-            (Kind::Job, Some(_)) if pod.is_evicted || pod.binding.is_none() => return None,
-            (Kind::Job, Some(at)) => {
-                let bound = pod.binding.as_ref().map_or(start, |(_, at)| timeline.second(*at));
-                end = Some(start + at.saturating_sub(bound));
+            (Kind::Job, Some(_)) => return None,
+            (Kind::Job, None) => {
+                let (_, bound) = pod.binding.as_ref()?;
+                end - (timeline.second(*bound).clamp(start, end) - start)
             }
-            (Kind::Service, Some(at)) if pod.is_evicted => {
-                let earliest = at.saturating_sub(early).max(start + 1);
-                unclaimed = unclaimed.max(starts.partition_point(|it| *it < earliest));
-                let next = starts.get(unclaimed).copied().filter(|next| *next <= at + late);
-                unclaimed += usize::from(next.is_some());
-                end = next.or(end);
-            }
-            _ => {}
-        }
-        Some(Lifetime { start, end, workload })
+        };
+        Some(Lifetime { start, end: Some(end), workload })
     });
     each.collect()
 }
 
 /// Adds a pod's wait and its eviction to what really happened.
 fn count(workload: usize, life: &Life<RecordedPod>, timeline: &Timeline, actual: &mut Record) {
-    let Life { state: pod, end } = life;
+    let Life { state: pod, end, .. } = life;
     if pod.is_evicted && end.is_some() {
         *actual.evictions.entry(workload).or_default() += 1;
     }

@@ -76,7 +76,9 @@ impl Recorder {
         }
         recorded.has_ended = metadata["deletionTimestamp"].is_string()
             || matches!(status["phase"].as_str(), Some("Succeeded" | "Failed"));
-        recorded.is_evicted = holds("DisruptionTarget").is_some();
+        // What a kubelet does under pressure is no autoscaler's doing.
+        recorded.is_evicted =
+            holds("DisruptionTarget").is_some_and(|it| it["reason"] != "TerminationByKubelet");
         Some(recorded)
     }
 

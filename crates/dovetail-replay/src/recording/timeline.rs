@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Entry, Line, RecordedNode, RecordedPod, VERSION};
+use super::{Entry, KINDS, Line, RecordedNode, RecordedPod, VERSION};
 use crate::trace::{MOST_ROWS, MOST_SECONDS, TraceError, on_line};
 
-/// An object's last state, and when it ended.
+/// A recorder that writes nothing for longer than this is not seeing the cluster.
+const LONGEST_SILENCE: i64 = 60;
+
+/// An object's last state, and when it began and ended.
 pub(super) struct Life<T> {
     pub state: T,
+    pub start: i64,
     pub end: Option<i64>,
 }
 
@@ -23,25 +27,29 @@ pub(super) struct Timeline {
     pub nodes: BTreeMap<String, Life<RecordedNode>>,
     /// Those that exist at the end.
     pub manifests: BTreeMap<String, Value>,
-    /// The seconds for which no recorder ran.
+    /// The seconds for which no recorder saw the cluster.
     pub missed: i64,
     /// By kind: the objects that are there, and those that a listing has yet to show.
-    present: BTreeMap<String, BTreeSet<String>>,
-    unlisted: BTreeMap<String, BTreeSet<String>>,
+    present: BTreeMap<&'static str, BTreeSet<String>>,
+    unlisted: BTreeMap<&'static str, BTreeSet<String>>,
 }
 
 impl Timeline {
     pub fn read(text: &str) -> Result<Self, TraceError> {
         let mut timeline: Option<Self> = None;
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-        let mut lines = lines.map(|(number, line)| (number, serde_json::from_str(line))).peekable();
-        while let Some((number, line)) = lines.next() {
-            let is_last_of_run = lines.peek().is_none_or(|(_, next)| {
-                matches!(next, Ok(Line { entry: Entry::Start { .. }, .. }))
-            });
-            let line: Line = match line {
-                Err(error) if error.is_eof() && is_last_of_run => continue,
-                line => line.map_err(|error| on_line(number, describe(&error)))?,
+        // Only the end of a recorder's run can have been cut short.
+        let mut damage = None;
+        for (number, line) in lines {
+            let line = match (serde_json::from_str::<Line>(line), damage.take()) {
+                (Err(error), earlier) => {
+                    damage = earlier.or(Some(on_line(number, describe(&error))));
+                    continue;
+                }
+                (Ok(line), Some(damage)) if !matches!(line.entry, Entry::Start { .. }) => {
+                    return Err(damage);
+                }
+                (Ok(line), _) => line,
             };
             let begin = || Self { start: line.at, end: line.at, ..Self::default() };
             timeline.get_or_insert_with(begin).add(line).map_err(|it| on_line(number, it))?;
@@ -61,18 +69,23 @@ impl Timeline {
         // A clock can be set back.
         let (last, at) = (self.end, at.max(self.end));
         self.end = at;
+        self.missed += Some(at - last).filter(|silence| *silence > LONGEST_SILENCE).unwrap_or(0);
         match entry {
-            Entry::Start { version: VERSION } => self.missed += at - last,
+            Entry::Start { version: VERSION } | Entry::Tick => {}
             Entry::Start { version } => {
                 return Err(format!("has version {version}, and this release reads {VERSION}"));
             }
-            Entry::Tick => {}
             Entry::Listing { kind } => {
-                let present = self.present.remove(&kind).unwrap_or_default();
+                let kind = known(&kind)?;
+                let present = self.present.remove(kind).unwrap_or_default();
                 self.unlisted.entry(kind).or_default().extend(present);
             }
             Entry::Listed { kind } => {
-                self.unlisted.remove(&kind).iter().flatten().for_each(|uid| self.remove(uid, at));
+                self.unlisted
+                    .remove(kind.as_str())
+                    .iter()
+                    .flatten()
+                    .for_each(|uid| self.remove(uid, at));
             }
             Entry::Template { id, template } if template["spec"].is_object() => {
                 self.templates.insert(id, template);
@@ -87,19 +100,21 @@ impl Timeline {
             Entry::Pod { uid, pod } => {
                 self.see("Pod", &uid);
                 let is_news = !self.unlisted.contains_key("Pod");
-                let known = self.pods.get(&uid).map(|life| life.end);
+                let known = self.pods.get(&uid);
                 // One that had ended by the time it was listed never ran in the recording.
                 if known.is_some() || is_news || !pod.has_ended {
-                    let end = known.flatten().or(pod.has_ended.then_some(at));
-                    self.pods.insert(uid, Life { state: pod, end });
+                    let start = known.map_or(self.start_of(pod.created), |life| life.start);
+                    let end = known.and_then(|life| life.end).or(pod.has_ended.then_some(at));
+                    self.pods.insert(uid, Life { state: pod, start, end });
                 }
             }
             Entry::Node { uid, node } => {
                 self.see("Node", &uid);
-                self.nodes.insert(uid, Life { state: node, end: None });
+                let start = self.nodes.get(&uid).map_or(self.start_of(node.created), |it| it.start);
+                self.nodes.insert(uid, Life { state: node, start, end: None });
             }
             Entry::Manifest { uid, manifest } => {
-                self.see(manifest["kind"].as_str().unwrap_or_default(), &uid);
+                self.see(known(manifest["kind"].as_str().unwrap_or_default())?, &uid);
                 self.manifests.insert(uid, manifest);
             }
             Entry::Gone { uid } => self.remove(&uid, at),
@@ -107,9 +122,15 @@ impl Timeline {
         Ok(())
     }
 
-    fn see(&mut self, kind: &str, uid: &str) {
+    /// What was made during a silence begins after it, since that is when what it replaced ends.
+    fn start_of(&self, created: i64) -> i64 {
+        let was_missed = created > self.start && self.end.saturating_sub(created) > LONGEST_SILENCE;
+        if was_missed { self.end } else { created.min(self.end) }
+    }
+
+    fn see(&mut self, kind: &'static str, uid: &str) {
         self.unlisted.get_mut(kind).map(|unlisted| unlisted.remove(uid));
-        self.present.entry(kind.to_owned()).or_default().insert(uid.to_owned());
+        self.present.entry(kind).or_default().insert(uid.to_owned());
     }
 
     fn remove(&mut self, uid: &str, at: i64) {
@@ -118,6 +139,11 @@ impl Timeline {
         self.pods.get_mut(uid).map(|life| life.end.get_or_insert(at));
         self.nodes.get_mut(uid).map(|life| life.end.get_or_insert(at));
     }
+}
+
+fn known(kind: &str) -> Result<&'static str, String> {
+    let mut names = KINDS.into_iter().map(|[_, _, name, _]| name);
+    names.find(|name| *name == kind).ok_or("its kind is not one that is recorded".to_owned())
 }
 
 /// Each line is parsed alone, so the parser's own line number is always 1.

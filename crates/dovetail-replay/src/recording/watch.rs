@@ -1,5 +1,6 @@
 //! Watching a cluster, and adding what happens there to a file.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -8,27 +9,19 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Node;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client};
 use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 
 use super::recorder::Recorder;
-use super::{Entry, Line, OPENING, VERSION};
+use super::{Entry, KINDS, Line, OPENING, VERSION};
 
 /// A recording that is cut off loses at most this much of its length.
 const TICK: Duration = Duration::from_secs(10);
-/// Each kind's group, version, name and plural.
-const KINDS: [[&str; 4]; 7] = [
-    ["karpenter.sh", "v1", "NodePool", "nodepools"],
-    ["karpenter.sh", "v1alpha1", "NodeOverlay", "nodeoverlays"],
-    ["karpenter.k8s.aws", "v1", "EC2NodeClass", "ec2nodeclasses"],
-    ["apps", "v1", "DaemonSet", "daemonsets"],
-    ["policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"],
-    ["", "v1", "Node", "nodes"],
-    ["", "v1", "Pod", "pods"],
-];
 
 /// Why recording could not begin or go on.
 #[derive(Debug, thiserror::Error)]
@@ -54,19 +47,32 @@ pub async fn record(
     mut warn: impl FnMut(String),
 ) -> Result<(), RecordError> {
     let mut watches = Vec::new();
-    for (resource, api) in served(client).await? {
+    for (resource, api) in served(client.clone()).await? {
         let events = watcher(api, watcher::Config::default()).default_backoff();
         watches.push(events.map(move |event| (resource.clone(), event)).boxed());
     }
     let (mut file, mut recorder) = (open(path)?, Recorder::default());
     let (mut events, mut stop) = (stream::select_all(watches), pin!(stop));
-    let mut ticks = tokio::time::interval(TICK);
+    // A tick says that nothing has been missed, so it takes a cluster that still answers.
+    let mut ticks = pin!(stream::repeat(Api::<Node>::all(client)).then(|nodes| async move {
+        sleep(TICK).await;
+        timeout(TICK, nodes.list_metadata(&ListParams::default().limit(1))).await
+    }));
+    let mut listing = HashSet::new();
     append(&mut file, vec![Entry::Start { version: VERSION }])?;
     loop {
         let entries = tokio::select! {
             () = &mut stop => return Ok(append(&mut file, vec![Entry::Tick])?),
-            _ = ticks.tick() => vec![Entry::Tick],
+            Some(reply) = ticks.next() => Vec::from_iter(matches!(reply, Ok(Ok(_))).then_some(Entry::Tick)),
             Some((ApiResource { api_version, kind, .. }, event)) = events.next() => match event {
+                // This precedes each attempt at a list, even one that fails.
+                Ok(Event::Init) => {
+                    listing.insert(kind);
+                    continue;
+                }
+                Ok(event) if listing.remove(&kind) => [Event::Init, as_json(event)]
+                    .map(|event| recorder.observe(&api_version, &kind, event))
+                    .concat(),
                 Ok(event) => recorder.observe(&api_version, &kind, as_json(event)),
                 Err(error) => {
                     warn(format!("the watch of each {kind} was interrupted: {error}"));

@@ -33,7 +33,8 @@ impl From<Listed> for Workload {
             spec["tolerations"] =
                 json!([{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]);
         }
-        spec["containers"] = json!([{"name": "app", "resources": {"requests": requests}}]);
+        spec["containers"] =
+            json!([{"name": "app", "image": "pause", "resources": {"requests": requests}}]);
         if kind == Kind::Job {
             spec["restartPolicy"] = "Never".into();
         }

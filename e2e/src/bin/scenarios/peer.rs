@@ -7,6 +7,7 @@ mod admission;
 mod arena;
 mod generate;
 mod hashes;
+mod living;
 mod race;
 mod takeover;
 
@@ -40,6 +41,8 @@ enum Check {
     Takeover,
     /// Measure each controller on the same workload and prices
     Race(race::Options),
+    /// Measure one controller on a trace of pods that come and go
+    Living(living::Options),
 }
 
 pub async fn run(Options { peer, check }: Options) -> anyhow::Result<()> {
@@ -47,6 +50,7 @@ pub async fn run(Options { peer, check }: Options) -> anyhow::Result<()> {
         Check::Hashes(options) => hashes::run(&peer, &options).await,
         Check::Admission(options) => admission::run(&peer, &options).await,
         Check::Takeover => takeover::run(&peer).await,
+        Check::Living(options) => living::run(&peer, &options).await,
         Check::Race(options) => race::run(&peer, &options).await,
     }
 }

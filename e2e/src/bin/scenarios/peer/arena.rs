@@ -2,13 +2,28 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use dovetail_api::{Conditioned, NodePool};
+use dovetail_cloud::Catalog;
 use dovetail_e2e::binary;
-use dovetail_testbed::aws::{CLUSTER, StandIn, StandInBuilder};
+use dovetail_testbed::aws::{CLUSTER, NODE_ROLE, StandIn, StandInBuilder};
 use dovetail_testbed::{Identity, Port, Process, Testbed, rule};
+use serde_json::{Value, json};
 
 use super::Peer;
+
+const JOIN_DELAY: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(30)..=Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Contender {
+    Karpenter,
+    Dovetail,
+    /// Dovetail with STEERING=false
+    Unsteered,
+}
 
 pub struct Arena {
     pub aws: StandIn,
@@ -36,6 +51,33 @@ impl Arena {
         install_crds(&bed, &peer.crds).await?;
         let identity = bed.service_account("controller", &[rule("*", &["*"], &["*"])]).await?;
         Ok(Self { aws: stand_in.start(&bed).await?, bed, identity })
+    }
+
+    /// With a catalog's on-demand prices, and nodes that take as long to join as real ones.
+    pub async fn selling(peer: &Peer, catalog: &Path) -> Result<Self> {
+        let catalog = Catalog::from_json(&std::fs::read_to_string(catalog)?)?;
+        let prices = catalog.instance_types().iter().filter_map(|kind| {
+            let on_demand =
+                kind.offerings().iter().find(|offering| !offering.is_interruptible())?;
+            Some((kind.name().to_owned(), on_demand.price().to_string()))
+        });
+        let stand_in = StandIn::builder().with_price_list(prices).with_join_delay(JOIN_DELAY);
+        Self::start(peer, stand_in).await
+    }
+
+    /// Starts a controller, and waits for it to have the pools ready.
+    pub async fn enter(&self, peer: &Peer, contender: Contender) -> Result<Running> {
+        let mut command = match contender {
+            Contender::Karpenter => self.karpenter(peer),
+            _ => self.dovetail("controller")?,
+        };
+        command.env("STEERING", matches!(contender, Contender::Dovetail).to_string());
+        // A starved process can lose its Lease, which would end the race.
+        command.env("DISABLE_LEADER_ELECTION", "true");
+        let controller = self.spawn(command)?;
+        let are_ready = |all: &[NodePool]| all.iter().all(Conditioned::is_ready);
+        controller.explain(self.bed.wait_for("the pools", are_ready).await)?;
+        Ok(controller)
     }
 
     /// A program with the settings that both controllers share.
@@ -78,4 +120,21 @@ impl Running {
             error.into().context(lines[lines.len().saturating_sub(30)..].join("\n"))
         })
     }
+}
+
+/// Points a class at the stand-in's network and role, and a pool at spot capacity if asked.
+pub fn adapt(mut object: Value, spot: bool) -> Value {
+    if object["kind"] == "EC2NodeClass" {
+        let network = json!([{"tags": {"karpenter.sh/discovery": CLUSTER}}]);
+        object["spec"]["subnetSelectorTerms"] = network.clone();
+        object["spec"]["securityGroupSelectorTerms"] = network;
+        object["spec"]["role"] = NODE_ROLE.into();
+    }
+    let requirements = object.pointer_mut("/spec/template/spec/requirements");
+    for requirement in requirements.and_then(Value::as_array_mut).into_iter().flatten() {
+        if spot && requirement["key"] == dovetail_api::labels::CAPACITY_TYPE {
+            requirement["values"] = json!(["spot"]);
+        }
+    }
+    object
 }

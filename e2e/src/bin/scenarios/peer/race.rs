@@ -6,20 +6,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use dovetail_api::conditions::DISRUPTION_REASON;
-use dovetail_api::{Conditioned, NodeClaim, NodePool};
-use dovetail_cloud::Catalog;
-use dovetail_testbed::aws::{CLUSTER, NODE_ROLE, StandIn};
+use dovetail_api::{Conditioned, NodeClaim};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use rust_decimal::Decimal;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Peer;
-use super::arena::Arena;
+use super::arena::{Arena, Contender, adapt};
 
-const JOIN_DELAY: std::ops::RangeInclusive<Duration> =
-    Duration::from_secs(30)..=Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// Polling a large fleet rests this many times as long as it works, to leave the race its processor.
 const REST_RATIO: u32 = 20;
@@ -47,14 +43,6 @@ pub struct Options {
     patience: u64,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Contender {
-    Karpenter,
-    Dovetail,
-    /// Dovetail with STEERING=false
-    Unsteered,
-}
-
 pub async fn run(peer: &Peer, options: &Options) -> Result<()> {
     println!(
         "| Workload | Controller | Seconds to run | Scaled up | Consolidated | Halved | Evictions \
@@ -77,29 +65,13 @@ async fn race(
     workload: &Path,
     contender: Contender,
 ) -> Result<Vec<String>> {
-    let catalog = Catalog::from_json(&std::fs::read_to_string(&options.catalog)?)?;
-    let prices = catalog.instance_types().iter().filter_map(|kind| {
-        let on_demand = kind.offerings().iter().find(|offering| !offering.is_interruptible())?;
-        Some((kind.name().to_owned(), on_demand.price().to_string()))
-    });
-    let stand_in = StandIn::builder().with_price_list(prices).with_join_delay(JOIN_DELAY);
-    let arena = Arena::start(peer, stand_in).await?;
+    let arena = Arena::selling(peer, &options.catalog).await?;
     let objects: Vec<Value> = serde_saphyr::from_multiple(&std::fs::read_to_string(workload)?)?;
     let adapted = objects.into_iter().map(|object| adapt(object, options.spot));
     let (mut deployments, others): (Vec<_>, Vec<_>) =
         adapted.partition(|it| it["kind"] == "Deployment");
     arena.bed.apply_all(&others).await?;
-
-    let mut command = match contender {
-        Contender::Karpenter => arena.karpenter(peer),
-        _ => arena.dovetail("controller")?,
-    };
-    command.env("STEERING", matches!(contender, Contender::Dovetail).to_string());
-    // A starved process can lose its Lease, which would end the race.
-    command.env("DISABLE_LEADER_ELECTION", "true");
-    let mut controller = arena.spawn(command)?;
-    let are_ready = |all: &[NodePool]| all.iter().all(Conditioned::is_ready);
-    controller.explain(arena.bed.wait_for("the pools", are_ready).await)?;
+    let mut controller = arena.enter(peer, contender).await?;
 
     let began = Instant::now();
     arena.bed.apply_all(&deployments).await?;
@@ -131,23 +103,6 @@ async fn race(
     row.extend([evictions.count().to_string(), mebibytes.to_string(), format!("{seconds:.1}")]);
     row.extend([requests.len().to_string(), arena.aws.calls().await?.len().to_string()]);
     Ok(row)
-}
-
-/// Points a class at the stand-in's network and role, and a pool at spot capacity if asked.
-fn adapt(mut object: Value, spot: bool) -> Value {
-    if object["kind"] == "EC2NodeClass" {
-        let network = json!([{"tags": {"karpenter.sh/discovery": CLUSTER}}]);
-        object["spec"]["subnetSelectorTerms"] = network.clone();
-        object["spec"]["securityGroupSelectorTerms"] = network;
-        object["spec"]["role"] = NODE_ROLE.into();
-    }
-    let requirements = object.pointer_mut("/spec/template/spec/requirements");
-    for requirement in requirements.and_then(Value::as_array_mut).into_iter().flatten() {
-        if spot && requirement["key"] == dovetail_api::labels::CAPACITY_TYPE {
-            requirement["values"] = json!(["spot"]);
-        }
-    }
-    object
 }
 
 fn replicas(deployment: &Value) -> u64 {
