@@ -27,8 +27,8 @@ struct Last {
 enum Outlook {
     /// Nothing will be due until the cluster changes.
     Settled,
-    /// Pods come and go all the time, so there is always something new, and never a hurry.
-    Churning,
+    /// Pods come and go all the time, so there is always something new, but not before this long.
+    Churning(SignedDuration),
     /// Some nodes are empty, and can go beside a move.
     Removing,
     Unsettled,
@@ -40,7 +40,7 @@ impl Pace {
         let (revision, is_busy) = (cluster.revision(), moves.is_busy(now));
         let is_due = self.0.is_none_or(|last| {
             let pause = match last.outlook {
-                Outlook::Churning => pause(cluster.pod_count(), is_busy).max(TIMINGS.validation),
+                Outlook::Churning(least) => pause(cluster.pod_count(), is_busy).max(least),
                 Outlook::Settled if last.revision == revision => LONGEST_PAUSE,
                 Outlook::Removing => pause(cluster.pod_count(), false),
                 _ => pause(cluster.pod_count(), is_busy),
@@ -65,8 +65,12 @@ impl Pace {
     ) {
         let Some(last) = &mut self.0 else { return };
         last.was_busy = moves.is_busy(now);
+        let has_empty_nodes = assessment.stays().iter().any(|stay| stay.cause == Cause::Empty);
         last.outlook = match assessment.moves().first() {
-            _ if assessment.has_busy_pools => Outlook::Churning,
+            None if assessment.has_busy_pools && !has_empty_nodes => {
+                Outlook::Churning(TIMINGS.validation * 2)
+            }
+            _ if assessment.has_busy_pools => Outlook::Churning(TIMINGS.validation),
             None if is_recorded => Outlook::Settled,
             Some(first) if first.cause == Cause::Empty => Outlook::Removing,
             _ => Outlook::Unsettled,

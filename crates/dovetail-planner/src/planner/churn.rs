@@ -15,9 +15,9 @@ const WINDOW: SignedDuration = SignedDuration::from_mins(30);
 /// Evicting each of a pool's pods once adds this much to its backlog of evictions.
 const BACKLOG_PER_TURNOVER: SignedDuration = SignedDuration::from_hours(28);
 /// The backlog at which evictions are dearest. More than this is forgiven.
-const FULL_BACKLOG: SignedDuration = SignedDuration::from_hours(12);
+const FULL_BACKLOG: SignedDuration = SignedDuration::from_hours(18);
 /// What an eviction must save with no backlog and with a full one, in average pods' hourly costs.
-const EVICTION_PRICES: (f64, f64) = (0.1, 4.0);
+const EVICTION_PRICES: (f64, f64) = (0.1, 6.0);
 
 /// A pool is growing if it has had to buy nodes this many times...
 const PURCHASES: usize = 3;
@@ -111,7 +111,7 @@ mod tests {
             (0..evictions).for_each(|_| churn.record_eviction(280, at(0)));
             (churn.eviction_price(at(hours * 3600)).unwrap() * 100.0).round()
         };
-        assert_eq!([0, 60, 120, 9999].map(|it| price_after(it, 0)), [10.0, 205.0, 400.0, 400.0]);
-        assert_eq!([6, 12].map(|it| price_after(9999, it)), [205.0, 10.0]);
+        assert_eq!([0, 90, 180, 9999].map(|it| price_after(it, 0)), [10.0, 305.0, 600.0, 600.0]);
+        assert_eq!([9, 18].map(|it| price_after(9999, it)), [305.0, 10.0]);
     }
 }
