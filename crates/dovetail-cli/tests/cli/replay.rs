@@ -81,6 +81,27 @@ fn a_halved_workload_is_repacked_near_a_fresh_plan_with_no_more_evictions_than_p
 }
 
 #[test]
+fn nodes_run_dry_under_a_slow_fall_in_demand_with_no_eviction() {
+    // Six nodes' worth of each of two services, which lose a replica each every half minute.
+    let row = |at: u32| format!("0,{},app{},service,1900,1024,0\n", 120 + at / 2 * 30, at % 2);
+    let pool =
+        format!("{POOL}  disruption: {{consolidationPolicy: WhenEmpty, consolidateAfter: 0s}}\n");
+    let folder = Folder::new().with("pool.yaml", pool);
+    let folder =
+        folder.with("trace.csv", HEADER.to_owned() + &(0..48).map(row).collect::<String>());
+    let [drained, left] = ["true", "false"].map(|is_on| {
+        let flags =
+            format!("--catalog catalog.json --trace trace.csv -o json --soft-drain={is_on}");
+        let report: Value =
+            serde_json::from_str(folder.run(&format!("replay -f pool.yaml {flags}")).succeeded())
+                .unwrap();
+        assert_eq!(report["evictions"], 0);
+        money(&report["bill"])
+    });
+    assert!(drained < left * Decimal::new(92, 2), "{drained} and {left}");
+}
+
+#[test]
 fn the_controllers_settings_apply() {
     assert_eq!(replay(&shrinking("job"), "--protect-work=false")["jobsEvicted"], 2);
     let capped = replay(&shrinking("job"), "--max-nodes 0");

@@ -58,9 +58,6 @@ fn every_history_keeps_the_invariants() {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let broken = mine.take_while(|seed| seeds.contains(seed)).filter_map(|seed| {
             let Outcome { violation, tally, trace } = play(seed, None);
-            if tally.unprovoked_repeats > 2 {
-                println!("TEMP {seed} {tally:?}");
-            }
             *total.lock().unwrap() += tally;
             if seeds.end - seeds.start == 1 {
                 println!("{}", trace.join("\n"));

@@ -72,7 +72,7 @@ impl Scenario {
             starts_calm: !one_in(dice, 3),
             fault_rate: pick(dice, [0.02, 0.05, 0.15]),
             arrival_rate: pick(dice, [0.0, 0.0, 0.03, 0.1]) * scale as f32,
-            is_long: one_in(&mut dice.clone(), if scale == 3 { 5 } else { 40 }),
+            is_long: one_in(dice, if scale == 3 { 5 } else { 40 }),
         }
     }
 

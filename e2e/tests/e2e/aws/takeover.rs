@@ -3,7 +3,8 @@
 use dovetail_api::NodeClaim;
 use dovetail_aws::annotations::TAGGED;
 use dovetail_e2e::binary;
-use k8s_openapi::api::core::v1::Node;
+use dovetail_planner::annotations::lower_deletion_cost;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
@@ -69,7 +70,14 @@ async fn the_check_names_each_difference_and_hand_back_lifts_only_dovetails_mark
     ] {
         nodes.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.unwrap();
     }
+    let pods = Api::<Pod>::default_namespaced(rig.bed.client());
+    let mut pod = rig.bed.list::<Pod>().await.unwrap().remove(0);
+    lower_deletion_cost(&mut pod);
+    let lowered = Patch::Merge(json!({"metadata": {"annotations": pod.annotations()}}));
+    pods.patch(&pod.name_any(), &PatchParams::default(), &lowered).await.unwrap();
     let (status, text) = run(&rig, &["hand-back"]);
+    let pod = pods.get(&pod.name_any()).await.unwrap();
+    assert!(pod.annotations().keys().all(|key| !key.ends_with("deletion-cost")), "{pod:?}");
     assert!(status == 0 && text.starts_with(&format!("opened {steered}\n1 node opened")), "{text}");
     for (name, is_cordoned) in [(steered, None), (cordoned, Some(true))] {
         let node = nodes.get(name).await.unwrap();
