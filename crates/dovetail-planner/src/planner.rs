@@ -23,8 +23,8 @@ use crate::pricing::CatalogCache;
 use crate::provisioning::{LaunchBackoff, Provisioner};
 use crate::steering::PatchPermissions;
 
-/// Deletion costs are never urgent, so they take only so many requests at a time.
-const MOST_POD_EDITS: usize = 50;
+/// Deletion costs are never urgent, so at a time only this many are edited, or one in so many pods'.
+const MOST_POD_EDITS: (usize, usize) = (50, 200);
 
 /// The state of one autoscaler. A controller feeds it objects, asks it, and acts on the answers.
 ///
@@ -143,7 +143,7 @@ impl Planner {
         let mut edits = deletion_cost_edits(&self.cluster, self.moves.soft_drained(), now);
         let refusing = self.cost_permissions.refusing(now);
         edits.retain(|(pod, _)| !refusing.contains(pod.name().namespace()));
-        edits.truncate(MOST_POD_EDITS);
+        edits.truncate(MOST_POD_EDITS.0.max(self.cluster.pod_count() / MOST_POD_EDITS.1));
         edits
     }
 

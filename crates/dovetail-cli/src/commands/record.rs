@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         let stop = async { drop(tokio::time::timeout(duration, signal).await) };
         let warn = |message| terminal::warn(message, None);
         match dovetail_replay::record(client, &args.file, stop, warn).await {
-            Err(error @ RecordError::List(..)) => Err(error.into()),
+            Err(error @ RecordError::Read(..)) => Err(error.into()),
             outcome => outcome.with_context(|| args.file.display().to_string()),
         }
     })

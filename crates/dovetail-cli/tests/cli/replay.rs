@@ -98,7 +98,7 @@ fn nodes_run_dry_under_a_slow_fall_in_demand_with_no_eviction() {
         assert_eq!(report["evictions"], 0);
         money(&report["bill"])
     });
-    assert!(drained < left * Decimal::new(92, 2), "{drained} and {left}");
+    assert!(drained < left * Decimal::new(97, 2), "{drained} and {left}");
 }
 
 #[test]

@@ -34,12 +34,12 @@ pub(super) fn repack<'a>(
     let fleet_nodes = fleet_nodes(cluster, candidates);
     // Otherwise a move would trade the room that was bought ahead for a smaller node. A move that
     // need not save has nothing to bound what that room costs.
-    let is_for_price = candidates.iter().all(|it| it.budget().is_none() || it.cause.is_saving());
-    let ahead = is_for_price.then(|| settings.provisioner.buying_ahead(cluster, instance_types));
-    let FleetProblem { problem, nodes, pools, skipped_pools, templates } = ahead
-        .as_ref()
-        .unwrap_or(&settings.provisioner)
-        .fleet_problem(cluster, instance_types, &fleet_nodes);
+    let is_for_price = |pool: &str| {
+        candidates.iter().all(|it| it.pool != pool || it.budget().is_none() || it.cause.is_saving())
+    };
+    let provisioner = settings.provisioner.buying_ahead(cluster, instance_types, is_for_price);
+    let FleetProblem { problem, nodes, pools, skipped_pools, templates } =
+        provisioner.fleet_problem(cluster, instance_types, &fleet_nodes);
 
     let balance = Balance::of(candidates);
     let mut fleet = Fleet::new(problem);

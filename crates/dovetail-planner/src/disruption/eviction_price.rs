@@ -4,12 +4,13 @@ use dovetail_solver::Decimal;
 
 use super::candidate::{Candidate, Verdict};
 use super::{BlockedReason, Cause, Disruptor};
+use crate::pricing::weight;
 
 /// Raises what retiring each node must save, and keeps those that do not even cost that much.
 pub(super) fn charge(settings: &Disruptor, candidates: &mut [Candidate<'_>]) {
     for (pool, &multiple) in &settings.eviction_prices {
         let own = || candidates.iter().filter(|it| it.pool == pool && !it.machine.is_leaving());
-        let cost: f64 = own().filter_map(|node| f64::try_from(node.price?).ok()).sum();
+        let cost: f64 = own().filter_map(used_price).sum();
         let each = multiple * cost / own().map(|node| node.pods.len()).sum::<usize>().max(1) as f64;
         for node in candidates.iter_mut().filter(|node| node.pool == pool) {
             if node.cause == Cause::Underutilized && matches!(node.verdict, Verdict::MayGo(_)) {
@@ -22,4 +23,10 @@ pub(super) fn charge(settings: &Disruptor, candidates: &mut [Candidate<'_>]) {
             }
         }
     }
+}
+
+/// The part of a node's price that its pods use. Waste must not make it dearer to remove waste.
+fn used_price(node: &Candidate<'_>) -> Option<f64> {
+    let used: f64 = node.pods.iter().map(|pod| weight(pod.requests())).sum();
+    Some(f64::try_from(node.price?).ok()? * (used / weight(&node.machine.allocatable())).min(1.0))
 }

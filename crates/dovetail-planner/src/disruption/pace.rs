@@ -21,14 +21,14 @@ struct Last {
     revision: u64,
     was_busy: bool,
     outlook: Outlook,
+    /// Where pods come and go there is always something new, and seldom a hurry.
+    least_pause: SignedDuration,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Outlook {
     /// Nothing will be due until the cluster changes.
     Settled,
-    /// Pods come and go all the time, so there is always something new, but not before this long.
-    Churning(SignedDuration),
     /// Some nodes are empty, and can go beside a move.
     Removing,
     Unsettled,
@@ -40,17 +40,17 @@ impl Pace {
         let (revision, is_busy) = (cluster.revision(), moves.is_busy(now));
         let is_due = self.0.is_none_or(|last| {
             let pause = match last.outlook {
-                Outlook::Churning(least) => pause(cluster.pod_count(), is_busy).max(least),
                 Outlook::Settled if last.revision == revision => LONGEST_PAUSE,
                 Outlook::Removing => pause(cluster.pod_count(), false),
                 _ => pause(cluster.pod_count(), is_busy),
             };
             // The next move need not wait out the pause, nor anything for a clock that was set back.
-            now.duration_since(last.began).abs() >= pause || (last.was_busy && !is_busy)
+            now.duration_since(last.began).abs() >= pause.max(last.least_pause)
+                || (last.was_busy && !is_busy)
         });
         if is_due {
-            let outlook = Outlook::Unsettled;
-            self.0 = Some(Last { began: now, revision, was_busy: is_busy, outlook });
+            let (outlook, least_pause) = (Outlook::Unsettled, SignedDuration::ZERO);
+            self.0 = Some(Last { began: now, revision, was_busy: is_busy, outlook, least_pause });
         }
         is_due
     }
@@ -66,11 +66,11 @@ impl Pace {
         let Some(last) = &mut self.0 else { return };
         last.was_busy = moves.is_busy(now);
         let has_empty_nodes = assessment.stays().iter().any(|stay| stay.cause == Cause::Empty);
+        if assessment.has_busy_pools {
+            let is_quiet = assessment.moves().is_empty() && !has_empty_nodes;
+            last.least_pause = TIMINGS.validation * if is_quiet { 2 } else { 1 };
+        }
         last.outlook = match assessment.moves().first() {
-            None if assessment.has_busy_pools && !has_empty_nodes => {
-                Outlook::Churning(TIMINGS.validation * 2)
-            }
-            _ if assessment.has_busy_pools => Outlook::Churning(TIMINGS.validation),
             None if is_recorded => Outlook::Settled,
             Some(first) if first.cause == Cause::Empty => Outlook::Removing,
             _ => Outlook::Unsettled,

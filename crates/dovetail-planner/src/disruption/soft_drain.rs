@@ -133,18 +133,20 @@ fn leave_room_to_spread(
     let mut seen = FxHashSet::default();
     let replicas = nodes.iter().flat_map(|node| &node.pods).filter(|it| it.replica_of().is_some());
     let samples: Vec<_> = replicas.filter(|pod| seen.insert(Arc::as_ptr(&pod.profile))).collect();
+    let mut open: Vec<_> = (0..ranked.len()).filter(|at| !chosen.contains(at)).collect();
+    open.sort_by(|a, b| ranked[*b].spare.total_cmp(&ranked[*a].spare));
     let mut before = usize::MAX;
     while chosen.len() < mem::replace(&mut before, chosen.len()) {
         for pod in samples.iter().map(|pod| &pod.profile.base) {
             let fits = |at: &usize| {
                 ranked[*at].room.has_space_for(pod) && ranked[*at].room.suits(pod, &[])
             };
-            let mut open = (0..ranked.len()).filter(fits).filter(|at| !chosen.contains(at));
-            if let (Some(only), None) = (open.next(), open.next())
+            let mut suitable = open.iter().copied().filter(fits);
+            if let (Some(only), None) = (suitable.next(), suitable.next())
                 && pod.requests().times(2).fits_in(&ranked[only].room.free)
                 && let Some(other) = chosen.iter().copied().rfind(fits)
             {
-                chosen.remove(&other);
+                open.extend(chosen.take(&other));
             }
         }
     }

@@ -15,9 +15,9 @@ const WINDOW: SignedDuration = SignedDuration::from_mins(30);
 /// Evicting each of a pool's pods once adds this much to its backlog of evictions.
 const BACKLOG_PER_TURNOVER: SignedDuration = SignedDuration::from_hours(28);
 /// The backlog at which evictions are dearest. More than this is forgiven.
-const FULL_BACKLOG: SignedDuration = SignedDuration::from_hours(18);
+const FULL_BACKLOG: SignedDuration = SignedDuration::from_hours(24);
 /// What an eviction must save with no backlog and with a full one, in average pods' hourly costs.
-const EVICTION_PRICES: (f64, f64) = (0.1, 6.0);
+const EVICTION_PRICES: (f64, f64) = (0.1, 10.0);
 
 /// A pool is growing if it has had to buy nodes this many times...
 const PURCHASES: usize = 3;
@@ -111,7 +111,7 @@ mod tests {
             (0..evictions).for_each(|_| churn.record_eviction(280, at(0)));
             (churn.eviction_price(at(hours * 3600)).unwrap() * 100.0).round()
         };
-        assert_eq!([0, 90, 180, 9999].map(|it| price_after(it, 0)), [10.0, 305.0, 600.0, 600.0]);
-        assert_eq!([9, 18].map(|it| price_after(9999, it)), [305.0, 10.0]);
+        assert_eq!([0, 120, 240, 9999].map(|it| price_after(it, 0)), [10.0, 505.0, 1000.0, 1000.0]);
+        assert_eq!([12, 24].map(|it| price_after(9999, it)), [505.0, 10.0]);
     }
 }

@@ -120,9 +120,16 @@ impl Provisioner {
         Self { min_allocatable: each.collect(), ..self.clone() }
     }
 
-    /// The same provisioner, for which the small types of busy pools are a last resort.
-    pub(crate) fn buying_ahead(&self, cluster: &Cluster, instance_types: &InstanceTypes) -> Self {
-        self.with_min_sizes(&self.min_sizes(cluster, instance_types))
+    /// The same provisioner, for which the small types of some busy pools are a last resort.
+    pub(crate) fn buying_ahead(
+        &self,
+        cluster: &Cluster,
+        instance_types: &InstanceTypes,
+        in_pool: impl Fn(&str) -> bool,
+    ) -> Self {
+        let mut sizes = self.min_sizes(cluster, instance_types);
+        sizes.retain(|pool, _| in_pool(pool));
+        self.with_min_sizes(&sizes)
     }
 
     /// A decision with larger nodes than the `tight` one, if that is likely to pay.
@@ -149,7 +156,7 @@ impl Provisioner {
     }
 }
 
-/// If a pod needs a node while there is room for it, the next would not use spare room either.
+/// Whether the pods that a pool buys for would have used spare room, and so the next will.
 fn lacks_only_room(pool: &str, decision: &Decision, cluster: &Cluster) -> bool {
     let own = decision.launches().filter(|launch| launch.pool() == pool);
     let pods = own.flat_map(Launch::pods).filter_map(|name| cluster.pods.get(name));
@@ -159,7 +166,8 @@ fn lacks_only_room(pool: &str, decision: &Decision, cluster: &Cluster) -> bool {
         let room = NodeRoom::of(machine, cluster);
         pods.values().any(|pod| room.has_space_for(&pod.profile.base))
     };
-    !machines(cluster, pool).filter(|machine| !is_given(machine)).any(has_space)
+    pods.values().any(|pod| fills_nodes(pod))
+        && !machines(cluster, pool).filter(|machine| !is_given(machine)).any(has_space)
 }
 
 /// The pools and the capacity types that a decision buys from.

@@ -76,7 +76,8 @@ impl<'a> CorrectedCatalogs<'a> {
                 }
             }
             let is_small = least.is_some_and(|least| !least.fits_in(corrected.allocatable()));
-            corrected.with_last_resort(listed.is_last_resort() || is_small)
+            let is_reserved = || listed.offerings().iter().any(|it| it.stock().is_some());
+            corrected.with_last_resort(listed.is_last_resort() || (is_small && !is_reserved()))
         };
         pool.catalog.iter().map(correct).collect()
     }

@@ -12,10 +12,10 @@ use dovetail_planner::{Planner, Policy};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use crate::catalog::instance_type;
+use crate::catalog::{instance_type, offering};
 use crate::executor_rig::protected;
 use crate::fleet::{at, replica};
-use crate::world::{World, daemon_set, outline, owned_by, pod, pool};
+use crate::world::{World, daemon_set, outline, owned_by, pod, pod_rule, pool};
 
 /// Eight full nodes of eight cores, each of which loses a core to its kubelet and its daemon.
 fn full_fleet(spec: &Value) -> World {
@@ -55,6 +55,11 @@ fn no_room_is_bought_ahead_that_would_stay_empty_or_use_up_a_limit() {
     assert_eq!(purchase(&mut full_fleet(&json!({"containers": [port]}))), ["new small: new"]);
 
     let mut world = full_fleet(&json!({}));
+    let alone = pod_rule("podAntiAffinity", "kubernetes.io/hostname", "new", json!({}));
+    world.add(&pod("new", "1", json!({"spec": {"affinity": alone}})));
+    assert_eq!(outline(&world.decide()), ["new small: new"]);
+
+    let mut world = full_fleet(&json!({}));
     world.add(&pool("default", json!({"spec": {"limits": {"cpu": "80"}}})));
     assert_eq!(purchase(&mut world), ["new small: new"]);
 
@@ -78,6 +83,12 @@ fn a_move_does_not_give_back_the_room_that_was_bought_ahead() {
     world.types.pop();
     world.run_web("new", "large", 1);
     assert_eq!(assess(&world, 0.0).moves(), []);
+    let mut reserved = world.clone();
+    let stock = offering("a", "reserved", 0).with_stock("paid", 100);
+    reserved.types.push(instance_type("paid", 2, 0).with_offerings([stock]));
+    assert!(
+        assess(&reserved, 0.0).moves()[0].replacements.iter().any(|it| it.instance_type == "paid")
+    );
     world.provisioner = Provisioner::new();
     assert_eq!(assess(&world, 0.0).moves()[0].replacements[0].instance_type, "small");
 }
@@ -86,9 +97,9 @@ fn a_move_does_not_give_back_the_room_that_was_bought_ahead() {
 fn a_move_in_a_busy_pool_must_save_the_price_of_its_evictions() {
     let mut world = World::disrupting(json!({}));
     world.run_web("a", "large", 3);
-    // A medium node would save 18 of the 37 cents that the three pods cost.
-    assert_eq!(assess(&world, 0.48).moves().len(), 1);
-    for price in [0.49, 4.0] {
+    // A medium node would save 18 cents, and the three pods use 10.5 cents' worth of this one.
+    assert_eq!(assess(&world, 1.7).moves().len(), 1);
+    for price in [1.8, 4.0] {
         assert_eq!(assess(&world, price).stays()[0].reason.kind(), "EvictionPrice");
     }
 }

@@ -33,9 +33,9 @@ pub enum RecordError {
     /// The file holds something else.
     #[error("exists, and is not a recording")]
     OtherFile,
-    /// This kind cannot be listed.
-    #[error("cannot list {0}")]
-    List(String, #[source] Box<kube::Error>),
+    /// The cluster has refused to list or to watch a kind.
+    #[error("cannot {0}")]
+    Read(String, #[source] Box<kube::Error>),
 }
 
 /// Adds what happens in a cluster to the file at `path` until `stop` completes. It only lists and
@@ -64,7 +64,7 @@ pub async fn record(
         let entries = tokio::select! {
             () = &mut stop => return Ok(append(&mut file, vec![Entry::Tick])?),
             Some(reply) = ticks.next() => Vec::from_iter(matches!(reply, Ok(Ok(_))).then_some(Entry::Tick)),
-            Some((ApiResource { api_version, kind, .. }, event)) = events.next() => match event {
+            Some((ApiResource { api_version, kind, plural, .. }, event)) = events.next() => match event {
                 // This precedes each attempt at a list, even one that fails.
                 Ok(Event::Init) => {
                     listing.insert(kind);
@@ -74,8 +74,11 @@ pub async fn record(
                     .map(|event| recorder.observe(&api_version, &kind, event))
                     .concat(),
                 Ok(event) => recorder.observe(&api_version, &kind, as_json(event)),
+                Err(watcher::Error::WatchStartFailed(error)) if is_forbidden(&error) => {
+                    return Err(RecordError::Read(format!("watch {plural}"), error.into()));
+                }
                 Err(error) => {
-                    warn(format!("the watch of each {kind} was interrupted: {error}"));
+                    warn(format!("the watch of {plural} was interrupted: {error}"));
                     continue;
                 }
             },
@@ -94,10 +97,14 @@ async fn served(client: Client) -> Result<Vec<(ApiResource, Api<DynamicObject>)>
         match api.list_metadata(&ListParams::default().limit(1)).await {
             Ok(_) => served.push((resource, api)),
             Err(kube::Error::Api(status)) if status.code == 404 && group.contains('.') => {}
-            Err(error) => return Err(RecordError::List(resource.plural, error.into())),
+            Err(error) => return Err(RecordError::Read(format!("list {plural}"), error.into())),
         }
     }
     Ok(served)
+}
+
+fn is_forbidden(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.is_forbidden())
 }
 
 fn open(path: &Path) -> Result<File, RecordError> {
