@@ -23,8 +23,6 @@ use crate::{Clock, Settings};
 const LEASE_SECONDS: i32 = 15;
 /// How long the right to write lasts, from the start of the last renewal that succeeded.
 const TENURE: Duration = Duration::from_secs(10);
-/// How long a write may be on its way: as long as the Lease outlasts the tenure.
-const FLIGHT_TIME: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 /// Short enough that a request that hangs leaves time for another.
 const ATTEMPT_TIME: Duration = Duration::from_secs(5);
@@ -94,7 +92,7 @@ impl Elector {
     /// Lets a standby take over, as soon as no write of this leader can still arrive.
     pub async fn release(&mut self) {
         self.step_down();
-        self.fence.settle(FLIGHT_TIME).await;
+        self.fence.settle().await;
         let (name, identity) = (&self.election.lease, Some(&self.election.identity));
         let release = async {
             let mut lease = self.leases.get(name).await?;

@@ -48,6 +48,7 @@ pub struct Controller {
     context: Arc<Context>,
     events: Receiver<Event>,
     elector: Option<Elector>,
+    fence: Fence,
 }
 
 impl Controller {
@@ -80,9 +81,9 @@ impl Controller {
             None => fence.open(),
         }
         let client = transport::guard(client, fence.clone(), &settings);
-        let cloud = Cloud::new(provider, fence, settings.registry.clone());
+        let cloud = Cloud::new(provider, fence.clone(), settings.registry.clone());
         let (context, events) = Context::new(client, cloud, settings);
-        Self { context: Arc::new(context), events, elector }
+        Self { context: Arc::new(context), events, elector, fence }
     }
 
     /// A handle for probes and metrics.
@@ -95,7 +96,7 @@ impl Controller {
     ///
     /// Dropping the future stops all writes at once, and the next controller carries on from there.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { context, events, mut elector } = self;
+        let Self { context, events, mut elector, fence } = self;
         let mut shutdown = pin!(shutdown);
         let mut tasks = JoinSet::new();
         tokio::select! {
@@ -103,7 +104,7 @@ impl Controller {
             () = &mut shutdown => return Ok(()),
             outcome = stand_by(&context, elector.as_mut(), &mut tasks) => outcome?,
         }
-        let leading = lead(&context, events, tasks, shutdown);
+        let leading = lead(&context, &fence, events, tasks, shutdown);
         let Some(mut elector) = elector else { return leading.await };
         let outcome = tokio::select! {
             biased;
@@ -157,6 +158,7 @@ async fn expect_crd<K: Kind>(api: &Api) -> Result<(), Error> {
 /// Starts every task that writes, and ends them all at shutdown.
 async fn lead(
     context: &Arc<Context>,
+    fence: &Fence,
     events: Receiver<Event>,
     mut tasks: JoinSet<()>,
     shutdown: impl Future<Output = ()>,
@@ -171,6 +173,8 @@ async fn lead(
         error = first_to_end(&mut tasks) => Err(error),
     };
     tasks.shutdown().await;
+    // An eviction that is still on its way must not find its node back in service.
+    fence.settle().await;
     hand_back::before_shutdown(context).await;
     outcome
 }

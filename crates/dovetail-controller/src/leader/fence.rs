@@ -10,6 +10,9 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::context::lock;
 
+/// How long a write may be on its way: as long as the Lease outlasts the tenure.
+const FLIGHT_TIME: Duration = Duration::from_secs(5);
+
 /// Stands around each write, so that a leader that wakes from a pause writes nothing, whichever
 /// of its tasks runs first. It starts closed.
 #[derive(Clone, Default)]
@@ -82,11 +85,11 @@ impl Fence {
         Ok(outcome)
     }
 
-    /// Waits until every write that was cut short has had `time` to arrive.
-    pub async fn settle(&self, time: Duration) {
+    /// Waits until every write that was cut short has had time to arrive.
+    pub async fn settle(&self) {
         let last_doubt = *lock(&self.last_doubt);
         if let Some(at) = last_doubt {
-            sleep_until(at + time).await;
+            sleep_until(at + FLIGHT_TIME).await;
         }
     }
 }
@@ -102,7 +105,7 @@ mod tests {
         let (fence, began, second) = (Fence::default(), Instant::now(), Duration::from_secs(1));
         fence.open_until(began + second * 2);
         assert!(fence.around(sleep(second)).await.is_ok());
-        fence.settle(second * 5).await;
+        fence.settle().await;
         assert_eq!(began.elapsed(), second);
 
         let mut has_written = false;
@@ -111,7 +114,7 @@ mod tests {
             has_written = true;
         };
         assert!(fence.around(paced).await.is_err() && !has_written);
-        fence.settle(second * 5).await;
+        fence.settle().await;
         assert_eq!(began.elapsed(), second * 8);
     }
 }

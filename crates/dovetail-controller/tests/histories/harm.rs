@@ -138,7 +138,9 @@ impl Judge {
         }
         let account = &mut self.ledger.accounts[app.index];
         let is_informed = account.disturbed_at < self.ledger.informed_until;
-        account.was_apart |= is_informed && nodes_of(world, &app).len() > 1;
+        // A released pod's successor has its node already.
+        account.was_apart |=
+            is_informed && pod.revision.is_some() && nodes_of(world, &app).len() > 1;
         // A pool's grace period ends the wait of a drifted node, for a budget or for readiness.
         let is_overruled = self.scenario.termination_grace.is_some_and(|grace| {
             let since = self.ledger.retiring_since.get(&node.name);
@@ -280,9 +282,14 @@ impl Judge {
         let bought_at =
             |node: &Node| second(&claim_of(world, node)?["metadata"]["creationTimestamp"]);
         let first_purchase = world.store.nodes().filter_map(|node| bought_at(node)).min();
-        // Room that a Job has left since was not there to plan with.
-        let has_gained_room =
-            |node: &Node| world.store.pods().any(|pod| pod.has_finished && pod.is_on(&node.name));
+        // Room that a Job has left since, or whose pod went elsewhere, was not there to plan with.
+        let has_gained_room = |node: &Node| {
+            let planned =
+                claim_of(world, node).map(|it| &it["spec"]["resources"]["requests"]["pods"]);
+            let planned = planned.and_then(|pods| text(pods).parse().ok()).unwrap_or(0);
+            world.store.pods().any(|pod| pod.has_finished && pod.is_on(&node.name))
+                || world.store.pods_on(&node.name).count() < planned
+        };
         for app in self.scenario.apps.iter().filter(|_| is_followed) {
             let only = only_host(world, app).filter(|(node, _)| is_managed(node));
             let Some((_, pod)) = only else { continue };

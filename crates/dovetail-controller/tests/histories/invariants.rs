@@ -49,9 +49,12 @@ impl Judge {
         let (scenario, claims) = (&self.scenario, world.store.all(NODE_CLAIMS));
         let all = claims.clone().count();
         require!(scenario.node_cap.is_none_or(|most| all <= most), "the node cap is exceeded");
-        // As in Karpenter, a drained node leaves the budget once its machine is terminating.
+        // As in Karpenter, a drained node leaves the budget once its machine is terminating, or
+        // its Node has gone.
         let disrupted = claims.filter(|claim| {
-            has_condition(claim, "DisruptionReason") && !has_condition(claim, "InstanceTerminating")
+            has_condition(claim, "DisruptionReason")
+                && !has_condition(claim, "InstanceTerminating")
+                && world.store.nodes().any(|node| claim["status"]["providerID"] == node.provider_id)
         });
         require!(disrupted.count() <= scenario.budget, "the disruption budget is exceeded");
         Ok(())

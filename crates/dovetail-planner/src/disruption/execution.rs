@@ -163,7 +163,7 @@ impl MoveExecutor {
             retiring: retiring.map(leaves).collect(),
             avoided: turns
                 .avoided()
-                .chain(drained.filter(|it| Some(*it) != turns.open()))
+                .chain(drained.filter(|it| !turns.expects_pods(it)))
                 .map(str::to_owned)
                 .collect(),
             released: self.evictor.table.released_pods().cloned().collect(),

@@ -26,7 +26,10 @@ pub(super) struct Turns {
     /// The nodes that could take one of the pods. They stay tainted between turns, which saves
     /// writes, and so does the last destination, or it would draw every new pod in the cluster.
     with_room: BTreeSet<String>,
-    /// When those were last looked for.
+    /// The destinations of pods whose eviction has been refused. Those get no turn, so a taint
+    /// would lead their replacement pods away.
+    awaiting: BTreeSet<String>,
+    /// When the nodes with room were last looked for.
     surveyed: Option<Timestamp>,
     /// When some destination last had its turn.
     last_turn: Option<Timestamp>,
@@ -38,7 +41,11 @@ impl Turns {
     }
 
     pub(super) fn avoided(&self) -> impl Iterator<Item = &str> {
-        self.with_room.iter().map(String::as_str).filter(|node| Some(*node) != self.open())
+        self.with_room.iter().map(String::as_str).filter(|node| !self.expects_pods(node))
+    }
+
+    pub(super) fn expects_pods(&self, node: &str) -> bool {
+        self.open() == Some(node) || self.awaiting.contains(node)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -55,6 +62,8 @@ impl Turns {
         class: ClassKind,
         now: Timestamp,
     ) -> Option<&str> {
+        let refused = rows.iter().filter(|row| row.was_refused() && row.needs_room());
+        self.awaiting = refused.filter_map(|row| row.to.clone()).collect();
         let is_in_use = self.open().is_some_and(|open| {
             let mut expected =
                 rows.iter().filter(|row| row.is_in_transit(now) && !row.was_refused());
