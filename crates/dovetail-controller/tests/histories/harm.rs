@@ -70,14 +70,18 @@ impl Judge {
         }
         // Only as many nodes can be said to be retiring as the pool's budget allows. A replacement
         // that is withdrawn has the share of the node that it was to replace.
-        let claim = claim_of(world, new);
-        let stands_for = |node: &Node| {
-            let replaced = claim_of(world, node).map(super::views::name);
-            claim.into_iter().flat_map(replaces).any(|it| Some(it) == replaced)
+        let share = |node: &Node| {
+            let claim = claim_of(world, node)?;
+            let original = replaces(claim).find(|it| {
+                let mut nodes = world.store.nodes().filter(|node| is_retiring(node));
+                nodes.any(|node| claim_of(world, node).map(super::views::name) == Some(it))
+            });
+            original.or(Some(super::views::name(claim)))
         };
-        let others = world.store.nodes().filter(|node| node.name != *name && !stands_for(node));
-        let retiring =
-            others.filter(|node| is_retiring(node) && !self.is_going(world, node)).count();
+        let others = world.store.nodes().filter(|it| is_retiring(it) && !self.is_going(world, it));
+        let shares: BTreeSet<_> =
+            others.map(|it| share(it)).filter(|it| *it != share(new)).collect();
+        let retiring = shares.len();
         require!(
             is_retiring(new) && retiring < self.scenario.budget,
             "{name} is closed while in service"

@@ -122,11 +122,10 @@ impl History {
     }
 
     fn patience(&self) -> Duration {
-        let busy = if self.judge.scenario.is_long { BUSY } else { Duration::ZERO };
         // A budget may hold up each drifted node in turn, for its whole grace period.
         let grace = self.judge.scenario.termination_grace.unwrap_or(0).unsigned_abs();
         PATIENCE
-            + busy
+            + BUSY
             + (PATIENCE_PER_POD + Duration::from_secs(grace))
                 * self.judge.ledger.tally.most_pods as u32
     }

@@ -76,7 +76,13 @@ impl Rollback {
             return Self::KeepBoth(Vec::new());
         };
         let retiring: BTreeSet<_> = retiring.into_iter().collect();
-        let stays = |it: &Machine<'_>| it.lasting_name() != claim && !retiring.contains(it.name());
+        // Another move may be cancelled too, so its node has given up its share only to a replacement.
+        let claims = cluster.machines.iter().filter_map(|it| it.claim);
+        let replaced: BTreeSet<_> =
+            claims.flat_map(|it| &it.disruption.replaces).map(String::as_str).collect();
+        let has_lent =
+            |it: &Machine<'_>| retiring.contains(it.name()) && replaced.contains(it.lasting_name());
+        let stays = |it: &Machine<'_>| it.lasting_name() != claim && !has_lent(it);
         let others: Vec<_> = cluster.machines.iter().filter(stays).collect();
 
         let is_replacement = |it: &&Machine<'_>| {

@@ -152,13 +152,15 @@ fn an_eviction_that_a_webhook_refuses_backs_off_and_rewrites_no_taints() {
 }
 
 #[test]
-fn a_pod_whose_eviction_was_refused_is_not_led_away_from_its_destination() {
-    let mut world = World::disrupting(json!({}));
-    world.run("old", "large", json!({}), json!({})).run("x", "large", protected(), json!({}));
-    let mut rig = Rig::new(world, ["web-0", "web-1"].map(|it| deployed(it, "old", json!({}))));
-    rig.eviction_reply = Reply::Refused;
-    rig.start().until("evict web-0");
-    assert_eq!(rig.run(10).tainted(AVOID_TAINT), [""; 0]);
+fn a_pod_whose_eviction_is_retried_is_not_led_away_from_its_destination() {
+    for reply in [Reply::Refused, Reply::Unknown] {
+        let mut world = World::disrupting(json!({}));
+        world.run("old", "large", json!({}), json!({})).run("x", "large", protected(), json!({}));
+        let mut rig = Rig::new(world, ["web-0", "web-1"].map(|it| deployed(it, "old", json!({}))));
+        rig.eviction_reply = reply;
+        rig.start().until("evict web-0");
+        assert_eq!(rig.run(20).tainted(AVOID_TAINT), [""; 0], "{reply:?}");
+    }
 }
 
 #[test]

@@ -84,6 +84,18 @@ fn in_a_full_pool_the_replacement_gives_way_until_it_is_in_use() {
 }
 
 #[test]
+fn a_node_that_another_move_retires_keeps_its_share_until_it_has_a_replacement() {
+    let mut world = oversized(2);
+    replace(&mut world);
+    world.run_web("b", "small", 0);
+    let mut executor = executor(Safety::default(), true);
+    executor.start(world.assess().moves()[0].clone(), Vec::new(), at(0));
+    assert_eq!(Vec::from_iter(executor.retiring()), ["b"]);
+    let rollback = executor.rollback("a", &world.cluster, &world.catalogs(), at(0));
+    assert_eq!(rollback, Rollback::DeleteReplacements(vec!["claim-new".into()]));
+}
+
+#[test]
 fn a_replacement_is_closed_before_it_is_withdrawn_and_stays_if_a_pod_gets_there_first() {
     for is_reached in [false, true] {
         let mut world = oversized(2);

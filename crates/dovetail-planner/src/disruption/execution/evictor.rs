@@ -214,7 +214,8 @@ impl Evictor {
         // Replacement pods that have strayed can make the last one's planned node the only one they
         // use.
         for (row, step) in rows.iter_mut().zip(&*steps) {
-            let is_next = row.replacement == ReplacementPod::NotDue && matches!(step, Some(Ok(_)));
+            let is_next = (row.replacement == ReplacementPod::NotDue || row.is_unsteered())
+                && matches!(step, Some(Ok(_)));
             let shared = is_next.then(|| blockers.cluster.pods.only_host_of_siblings(&row.pod));
             if let Some(node) = shared.flatten().filter(|node| row.to.as_deref() == Some(node))
                 && let Some(apart) = destinations.find_apart(&row.pod, node)

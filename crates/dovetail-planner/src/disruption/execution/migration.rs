@@ -106,6 +106,12 @@ impl Migration {
         self.retry.is_some_and(|retry| retry.reply == Reply::Refused)
     }
 
+    /// Whether its eviction is asked for again with no turn: it was refused, or had no answer.
+    pub(super) fn is_unsteered(&self) -> bool {
+        let is_unanswered = self.origin == Origin::Evicting && self.retry.is_some();
+        self.needs_room() && (self.was_refused() || is_unanswered)
+    }
+
     fn back_off(&mut self, reply: Reply, now: Timestamp) {
         let delay = self.retry.map_or(TIMINGS.retry, |last| TIMINGS.turn.min(last.delay * 2));
         self.retry = Some(Retry { reply, at: after(now, delay), delay });
@@ -231,8 +237,12 @@ impl Table {
                 if !known.insert((pod.name.clone(), pod.uid.clone())) {
                     continue;
                 }
+                // A pod that is seen before its predecessor's end comes of a scale-up.
                 let awaiting = self.rows.iter_mut().filter(|row| {
-                    row.replacement == ReplacementPod::Awaited && row.pod.workload == pod.workload
+                    row.replacement == ReplacementPod::Awaited
+                        && row.pod.workload == pod.workload
+                        && (row.is_released
+                            || row.current(cluster).is_none_or(|it| it.is_terminating()))
                 });
                 let unlike = |row: &&mut Migration| {
                     (

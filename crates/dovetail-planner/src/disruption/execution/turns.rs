@@ -26,7 +26,7 @@ pub(super) struct Turns {
     /// The nodes that could take one of the pods. They stay tainted between turns, which saves
     /// writes, and so does the last destination, or it would draw every new pod in the cluster.
     with_room: BTreeSet<String>,
-    /// The destinations of pods whose eviction has been refused. Those get no turn, so a taint
+    /// The destinations of pods whose eviction is being retried. Those get no turn, so a taint
     /// would lead their replacement pods away.
     awaiting: BTreeSet<String>,
     /// When the nodes with room were last looked for.
@@ -62,8 +62,8 @@ impl Turns {
         class: ClassKind,
         now: Timestamp,
     ) -> Option<&str> {
-        let refused = rows.iter().filter(|row| row.was_refused() && row.needs_room());
-        self.awaiting = refused.filter_map(|row| row.to.clone()).collect();
+        let unsteered = rows.iter().filter(|row| row.is_unsteered());
+        self.awaiting = unsteered.filter_map(|row| row.to.clone()).collect();
         let is_in_use = self.open().is_some_and(|open| {
             let mut expected =
                 rows.iter().filter(|row| row.is_in_transit(now) && !row.was_refused());
