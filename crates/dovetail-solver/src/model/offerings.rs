@@ -1,6 +1,8 @@
 //! The offerings that pools allow. They depend on no pod, so many models can share them.
 
-use std::{cell::OnceCell, cmp::Ordering};
+use std::{cell::OnceCell, cmp::Ordering, sync::Arc};
+
+use rustc_hash::FxHashMap;
 
 use crate::{
     Choice, Decimal, InstanceType, Labels, Offering, Pool, Problem, Requirement,
@@ -55,8 +57,7 @@ impl PoolOfferings {
 impl Listing {
     fn of(index: usize, pool: &Pool) -> Self {
         let mut offering_keys: Vec<&str> = Vec::new();
-        for key in pool.instance_types.iter().flat_map(|instance_type| &instance_type.offering_keys)
-        {
+        for key in pool.instance_types.iter().flat_map(|it| it.offering_keys.iter()) {
             if !offering_keys.contains(&key.as_str()) {
                 offering_keys.push(key);
             }
@@ -71,6 +72,8 @@ impl Listing {
             pool.labels.iter().partition(|(key, _)| varies(key));
 
         let (mut offers, mut furthest) = (Vec::new(), None);
+        // Thousands of offerings share a few sets of labels, which mostly decide for every type.
+        let mut verdicts = FxHashMap::default();
         for (type_index, instance_type) in pool.instance_types.iter().enumerate() {
             let unmet = |requirements: &[&Requirement], offering: &Offering| {
                 let allows =
@@ -84,11 +87,21 @@ impl Listing {
             let type_agrees =
                 type_labels.iter().all(|&label| agrees(label, &[&instance_type.labels]));
             for (offering_index, offering) in instance_type.offerings.iter().enumerate() {
-                let layers = [&*offering.labels, &instance_type.labels];
-                if let Some(at) = unmet(&by_offering, offering) {
+                let check = || {
+                    let layers = [&*offering.labels, &instance_type.labels];
+                    let is_agreed = offering_labels.iter().all(|&label| agrees(label, &layers));
+                    (unmet(&by_offering, offering), is_agreed)
+                };
+                let shared = verdicts.entry(Arc::as_ptr(&offering.labels)).or_insert_with(|| {
+                    let mut keys = (by_offering.iter().map(|required| required.key()))
+                        .chain(offering_labels.iter().map(|(key, _)| key.as_str()));
+                    keys.all(|key| offering.labels.contains_key(key)).then(check)
+                });
+                let (unmet, offering_agrees) = shared.unwrap_or_else(check);
+                if let Some(at) = unmet {
                     furthest = furthest.max(Some(by_type.len() + at));
                 } else if type_agrees
-                    && offering_labels.iter().all(|&label| agrees(label, &layers))
+                    && offering_agrees
                     && let Some(price) = payable(offering.price)
                 {
                     let choice = Choice {

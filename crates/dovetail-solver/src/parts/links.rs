@@ -75,7 +75,7 @@ pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     let (mut by_stock, mut by_owner) = (FxHashMap::default(), FxHashMap::default());
     for (pool, user) in problem.pools.iter().zip(&pool_users) {
         let Some(user) = *user else { continue };
-        let offerings = pool.instance_types.iter().flat_map(|it| &it.offerings);
+        let offerings = pool.instance_types.iter().flat_map(|it| it.offerings());
         for (stock, _) in offerings.filter_map(|offering| offering.stock()) {
             links.join(*by_stock.entry(stock).or_insert(user), user);
         }

@@ -58,7 +58,7 @@ impl Problem {
     pub fn check(&self) -> Result<(), ProblemError> {
         let mut stocks = BTreeMap::new();
         for instance_type in self.pools.iter().flat_map(|pool| pool.instance_types.iter()) {
-            for offering in &instance_type.offerings {
+            for offering in instance_type.offerings() {
                 check_prices(instance_type, offering)?;
                 if let Some((name, count)) = offering.stock()
                     && *stocks.entry(name).or_insert(count) != count

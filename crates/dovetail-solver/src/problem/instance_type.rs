@@ -14,7 +14,7 @@ pub(super) fn collect_labels(
     labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
-/// A kind of machine.
+/// A kind of machine. Clones share their labels and offerings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(remote = "Self"))]
@@ -23,10 +23,10 @@ pub struct InstanceType {
     pub(crate) labels: Arc<Labels>,
     pub(crate) capacity: Resources,
     pub(crate) allocatable: Resources,
-    pub(crate) offerings: Vec<Offering>,
+    pub(crate) offerings: Arc<[Offering]>,
     /// The labels that any of the offerings has, which spares each solve a look at them all.
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(crate) offering_keys: Vec<String>,
+    pub(crate) offering_keys: Arc<[String]>,
     pub(crate) attach_limits: BTreeMap<String, u32>,
     pub(crate) last_resort: bool,
     generation: Option<u32>,
@@ -40,8 +40,8 @@ impl InstanceType {
             labels: Arc::default(),
             capacity: allocatable.clone(),
             allocatable,
-            offerings: Vec::new(),
-            offering_keys: Vec::new(),
+            offerings: Arc::default(),
+            offering_keys: Arc::default(),
             attach_limits: BTreeMap::new(),
             last_resort: false,
             generation: None,
@@ -167,8 +167,8 @@ impl serde::Serialize for InstanceType {
 #[cfg(feature = "serde")]
 impl<'de> serde::Deserialize<'de> for InstanceType {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut read = Self::deserialize(deserializer)?;
-        let offerings = std::mem::take(&mut read.offerings);
+        let read = Self::deserialize(deserializer)?;
+        let offerings = read.offerings.to_vec();
         Ok(read.with_offerings(offerings))
     }
 }

@@ -35,8 +35,7 @@ fn absurd_type(rng: &mut Rng, instance_type: &mut InstanceType) {
         0 => absurd_amounts(rng, &mut instance_type.allocatable),
         1 => absurd_amounts(rng, &mut instance_type.capacity),
         2 => _ = instance_type.attach_limits.insert("disk".into(), [0, u32::MAX][rng.usize(..2)]),
-        _ => instance_type
-            .offerings
+        _ => Arc::make_mut(&mut instance_type.offerings)
             .iter_mut()
             .for_each(|o| o.price = prices[rng.usize(..prices.len())]),
     }

@@ -36,7 +36,7 @@ pub fn with_shared_quantities(mut problem: Problem, seed: u64) -> Problem {
     }
     for pool in &mut problem.pools {
         for (index, kind) in Arc::make_mut(&mut pool.instance_types).iter_mut().enumerate() {
-            let mut offerings = std::mem::take(&mut kind.offerings);
+            let mut offerings = kind.offerings.to_vec();
             let (disk, rate) = (Decimal::new(rng.i64(0..2), 3), Decimal::new(rng.i64(50..90), 2));
             let cores = kind.capacity.get("cpu").units() as i64;
             for offering in offerings.iter_mut().filter(|offering| !offering.interruptible) {
