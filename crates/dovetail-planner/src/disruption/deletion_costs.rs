@@ -9,7 +9,7 @@ use std::sync::Arc;
 use dovetail_api::labels::ZONE;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SoftDrains;
 use super::soft_drain::HYSTERESIS;
@@ -29,7 +29,8 @@ pub(super) fn edits(cluster: &Cluster, drains: &SoftDrains, now: Timestamp) -> V
     let sets: FxHashSet<_> =
         pods.filter_map(|it| Some((it.replica_of()?, it.eviction.revision))).collect();
     let scaled = sets.into_iter().filter(|(workload, _)| workload.replaces_at_once());
-    let next = scaled.flat_map(|set| next_to_go(set, cluster, drains, now));
+    let mut hosts = Hosts { cluster, drains, known: FxHashMap::default() };
+    let next = scaled.flat_map(|set| next_to_go(set, &mut hosts, now));
     let next: BTreeMap<&PodName, _> = next.map(|pod| (&pod.name, pod)).collect();
 
     let lowered = cluster.pods.iter().filter(|it| it.eviction.is_cost_lowered && it.is_workload());
@@ -40,10 +41,33 @@ pub(super) fn edits(cluster: &Cluster, drains: &SoftDrains, now: Timestamp) -> V
     resets.chain(due.map(|pod| -> PodEdit { (Arc::clone(pod), lower_deletion_cost) })).collect()
 }
 
+/// A node that stays.
+#[derive(Clone, Copy)]
+struct Host<'a> {
+    name: &'a str,
+    zone: Option<&'a str>,
+    efficiency: Option<f64>,
+}
+
+/// Looks each node up once, however many replicas it runs.
+struct Hosts<'a> {
+    cluster: &'a Cluster,
+    drains: &'a SoftDrains,
+    known: FxHashMap<&'a str, Option<Host<'a>>>,
+}
+
+impl<'a> Hosts<'a> {
+    fn get(&mut self, name: &'a str) -> Option<Host<'a>> {
+        *self.known.entry(name).or_insert_with(|| {
+            let machine = self.cluster.machines.by_node_name(name).filter(|it| !it.is_leaving())?;
+            Some(Host { name, zone: machine.label(ZONE), efficiency: self.drains.efficiency(name) })
+        })
+    }
+}
+
 struct Replica<'a> {
     pod: &'a Arc<PodRecord>,
-    node: &'a str,
-    zone: Option<&'a str>,
+    host: Host<'a>,
     /// Of its node, or infinite if there is no gain in the pod's going first.
     efficiency: f64,
 }
@@ -51,27 +75,24 @@ struct Replica<'a> {
 /// A ReplicaSet's pods on its most wasteful nodes, but for two that keep it spread out.
 fn next_to_go<'a>(
     (workload, revision): (&Workload, Option<u32>),
-    cluster: &'a Cluster,
-    drains: &SoftDrains,
+    hosts: &mut Hosts<'a>,
     now: Timestamp,
 ) -> Vec<&'a Arc<PodRecord>> {
-    let pods = cluster.pods.of_workload(workload);
+    let pods = hosts.cluster.pods.of_workload(workload);
     // Its owner has an order of its own.
     if pods.clone().any(|pod| pod.eviction.has_users_cost) {
         return Vec::new();
     }
     let replica = |pod: &'a Arc<PodRecord>| {
-        let node = pod.node()?;
-        let machine = cluster.machines.by_node_name(node).filter(|it| !it.is_leaving())?;
+        let host = hosts.get(pod.node()?)?;
         let bias = if pod.eviction.is_cost_lowered { HYSTERESIS } else { 1.0 };
-        let efficiency = drains.efficiency(node).filter(|_| !pod.is_protected(now));
-        let efficiency = bias * efficiency.unwrap_or(f64::INFINITY);
-        Some(Replica { pod, node, zone: machine.label(ZONE), efficiency })
+        let efficiency = host.efficiency.filter(|_| !pod.is_protected(now));
+        Some(Replica { pod, host, efficiency: bias * efficiency.unwrap_or(f64::INFINITY) })
     };
     let serving =
         pods.filter(|it| it.ready && it.is_workload() && it.eviction.revision == revision);
     let mut replicas: Vec<_> = serving.filter_map(replica).collect();
-    replicas.sort_by(|a, b| {
+    replicas.sort_unstable_by(|a, b| {
         a.efficiency.total_cmp(&b.efficiency).then_with(|| a.pod.name.cmp(&b.pod.name))
     });
     let spared = last_two(&replicas);
@@ -82,13 +103,14 @@ fn next_to_go<'a>(
 
 /// The positions of two replicas on different nodes and, if possible, in different zones.
 fn last_two(replicas: &[Replica<'_>]) -> [Option<usize>; 2] {
-    let mut sharing = BTreeMap::<&str, usize>::new();
-    replicas.iter().for_each(|it| *sharing.entry(it.node).or_default() += 1);
+    let mut sharing = FxHashMap::<&str, usize>::default();
+    replicas.iter().for_each(|it| *sharing.entry(it.host.name).or_default() += 1);
     // A ReplicaSet empties its most crowded nodes first, so after one large step its last two pods
     // are apart only if one was alone on its node.
-    let lone = replicas.iter().rposition(|it| sharing[it.node] == 1);
+    let lone = replicas.iter().rposition(|it| sharing[it.host.name] == 1);
     let Some(first) = lone.or(replicas.len().checked_sub(1)) else { return [None; 2] };
-    let in_other_zone = replicas.iter().rposition(|it| it.zone != replicas[first].zone);
-    let on_other_node = || replicas.iter().rposition(|it| it.node != replicas[first].node);
+    let in_other_zone = replicas.iter().rposition(|it| it.host.zone != replicas[first].host.zone);
+    let on_other_node =
+        || replicas.iter().rposition(|it| it.host.name != replicas[first].host.name);
     [Some(first), in_other_zone.or_else(on_other_node)]
 }

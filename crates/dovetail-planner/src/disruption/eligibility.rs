@@ -89,8 +89,13 @@ impl<'a> Eligibility<'a> {
                         | BlockedReason::WorkInProgress(_)
                         | BlockedReason::Policy(_))
                 ));
+        // In a busy pool the nodes that have room are the ones whose pods have just changed.
+        let is_settled = match self.settings.eviction_prices.contains_key(candidate.pool) {
+            true => !self.restarts.contains(candidate.machine.name()),
+            false => candidate.changed_within(self.now).is_none(),
+        };
         candidate.takes_pods = is_here_to_stay
-            && candidate.changed_within(self.now).is_none()
+            && is_settled
             && candidate.machine.is_destination(self.now)
             && !self.is_awaited(candidate);
         candidate.verdict = verdict.map_or_else(Verdict::Stays, Verdict::MayGo);

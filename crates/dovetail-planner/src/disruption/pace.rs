@@ -36,7 +36,7 @@ struct Last {
     revision: u64,
     was_busy: bool,
     outlook: Outlook,
-    /// Where pods come and go there is always something new, and seldom a hurry.
+    /// Where pods come and go there is always something new.
     least_pause: SignedDuration,
 }
 
@@ -88,9 +88,9 @@ impl Pace {
         let Some(last) = &mut self.last else { return };
         last.was_busy = moves.is_busy(now);
         if let Some(price) = assessment.eviction_price {
-            last.least_pause = TIMINGS.validation;
+            // The more evictions cost, the more seldom a move is worth them.
+            last.least_pause = TIMINGS.validation.mul_f64((price / 4.0).clamp(0.0, 1.0));
             if self.search.is_none() && assessment.next_move().is_none() && !last.was_busy {
-                // The more evictions cost, the more seldom a move is worth them.
                 let pause = TIMINGS.validation.mul_f64(price.clamp(0.0, LONGEST_REST));
                 let reasons = assessment.stays().iter();
                 let reasons = reasons.map(|it| (it.node.clone(), it.reason.clone())).collect();

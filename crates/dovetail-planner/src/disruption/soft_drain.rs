@@ -13,7 +13,7 @@ use dovetail_resources::{CPU, MEMORY, Resources};
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, Verdict};
 use super::{Cause, Disruptor, budget, eligibility};
 use crate::annotations::AVOID_TAINTS;
 use crate::cluster::Cluster;
@@ -54,8 +54,20 @@ impl SoftDrains {
         self.0.get(node).map(|it| it.efficiency)
     }
 
-    fn is_tainted(&self, node: &str) -> bool {
-        self.0.get(node).is_some_and(|it| it.taints > 0)
+    pub(super) fn taints(&self, node: &str) -> usize {
+        self.0.get(node).map_or(0, |it| it.taints)
+    }
+
+    /// Keeps moves from filling the nodes that are nearest to dry, which would then have to cool
+    /// down. A node that must be replaced needs whatever room there is.
+    pub(super) fn close_emptiest(&self, candidates: &mut [Candidate<'_>]) {
+        let must_go =
+            |it: &Candidate<'_>| !it.cause.is_saving() && matches!(it.verdict, Verdict::MayGo(_));
+        if !candidates.iter().any(must_go) {
+            candidates
+                .iter_mut()
+                .for_each(|it| it.takes_pods &= self.taints(it.machine.name()) < 2);
+        }
     }
 }
 
@@ -120,7 +132,7 @@ fn rank<'a>(
         let (name, room) = (node.machine.name(), NodeRoom::of(node.machine, cluster));
         let price = node.price.and_then(|it| f64::try_from(it).ok()).filter(|it| *it > 0.0);
         let work = node.pods.iter().filter(|pod| !pod.eviction.is_replica).count();
-        let bias = if draining.is_tainted(name) { HYSTERESIS } else { 1.0 };
+        let bias = if draining.taints(name) > 0 { HYSTERESIS } else { 1.0 };
         let bias = bias * (1.0 + work as f64).powf(WORK_EXPONENT);
         Ranked {
             name,

@@ -39,8 +39,12 @@ impl Validation {
     /// Takes in an assessment. Call it with every one.
     pub fn observe(&mut self, assessment: &Assessment, now: Timestamp) {
         let retired = assessment.moves().iter().flat_map(|one| &one.retired).map(key);
+        // A soft drain is a wish for the node to go too, so its wait runs beside `consolidateAfter`.
+        let drained =
+            assessment.stays().iter().filter(|it| assessment.soft_drained().taints(&it.node) > 0);
+        let wanted = retired.chain(drained.map(|it| (it.node.clone(), it.claim.clone())));
         let mut known = std::mem::take(&mut self.nodes);
-        self.nodes = retired.map(|key| known.remove_entry(&key).unwrap_or((key, now))).collect();
+        self.nodes = wanted.map(|key| known.remove_entry(&key).unwrap_or((key, now))).collect();
         let repacks = assessment.moves().iter().any(|one| one.cause == Cause::Underutilized);
         self.repacking = repacks.then(|| self.repacking.unwrap_or(now));
     }

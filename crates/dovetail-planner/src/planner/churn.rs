@@ -17,7 +17,8 @@ const BACKLOG_PER_TURNOVER: SignedDuration = SignedDuration::from_hours(28);
 /// The backlog at which evictions are dearest. More than this is forgiven.
 const FULL_BACKLOG: SignedDuration = SignedDuration::from_hours(24);
 /// What an eviction must save with no backlog and with a full one, in average pods' hourly costs.
-const EVICTION_PRICES: (f64, f64) = (0.1, 10.0);
+/// Even the first must save something, since the nodes that a move fills then stay for a while.
+const EVICTION_PRICES: (f64, f64) = (0.8, 10.0);
 
 /// A pool is growing if it has had to buy nodes this many times...
 const PURCHASES: usize = 3;
@@ -111,7 +112,7 @@ mod tests {
             (0..evictions).for_each(|_| churn.record_eviction(280, at(0)));
             (churn.eviction_price(at(hours * 3600)).unwrap() * 100.0).round()
         };
-        assert_eq!([0, 120, 240, 9999].map(|it| price_after(it, 0)), [10.0, 505.0, 1000.0, 1000.0]);
-        assert_eq!([12, 24].map(|it| price_after(9999, it)), [505.0, 10.0]);
+        assert_eq!([0, 120, 240, 9999].map(|it| price_after(it, 0)), [80.0, 540.0, 1000.0, 1000.0]);
+        assert_eq!([12, 24].map(|it| price_after(9999, it)), [540.0, 80.0]);
     }
 }

@@ -76,10 +76,16 @@ fn memory_per_core(resources: &Resources) -> f64 {
 impl MinSize {
     fn of<'a>(pool: &'a str, cluster: &'a Cluster, prices: &PriceList<'a>) -> Option<Self> {
         let (mut pods, mut overhead, mut nodes, mut cost) = (Vec::new(), 0.0, 0.0, Decimal::ZERO);
-        for machine in machines(cluster, pool).filter(|machine| machine.starting().is_none()) {
+        let mut room = Resources::new();
+        for machine in machines(cluster, pool) {
+            let allocatable = machine.allocatable();
+            room += &allocatable;
+            if machine.starting().is_some() {
+                continue;
+            }
             let bound = cluster.pods_on(machine.name());
             pods.extend(bound.clone().filter(|pod| fills_nodes(pod)));
-            overhead += cores(&machine.capacity()) - cores(&machine.allocatable());
+            overhead += cores(&machine.capacity()) - cores(&allocatable);
             overhead +=
                 bound.filter(|it| !it.owner.can_move()).map(|it| cores(it.requests())).sum::<f64>();
             cost = cost.saturating_add(prices.of(machine).unwrap_or_default());
@@ -100,8 +106,6 @@ impl MinSize {
                 (requested.get(name).millis() as f64 * share * near_enough) as i64,
             )
         };
-        let mut room = Resources::new();
-        machines(cluster, pool).for_each(|machine| room += &machine.allocatable());
         let is_short = memory_per_core(&room) < memory_per_core(&requested) * MEMORY_MARGIN;
         let memory = part(MEMORY, if is_short { 1.0 } else { NEAR_ENOUGH });
         let allocatable = Resources::new().with(CPU, part(CPU, NEAR_ENOUGH)).with(MEMORY, memory);

@@ -1,10 +1,14 @@
 //! What changes in a pool whose pods come and go.
 
+use std::collections::BTreeSet;
+
 use dovetail_api::LabelRules;
 use dovetail_cloud::ClassKind;
 use dovetail_planner::annotations::lower_deletion_cost;
 use dovetail_planner::cluster::PodName;
-use dovetail_planner::disruption::{Assessment, Disruptor, Marks, Pace, SoftDrains};
+use dovetail_planner::disruption::{
+    Assessment, Destination, Disruptor, Marks, Pace, SoftDrains, Validation,
+};
 use dovetail_planner::provisioning::Provisioner;
 use dovetail_planner::{Planner, Policy};
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -12,8 +16,8 @@ use serde_json::{Value, json};
 
 use crate::catalog::{instance_type, offering};
 use crate::executor_rig::protected;
-use crate::fleet::{at, replica};
-use crate::world::{World, daemon_set, outline, owned_by, pod, pod_rule, pool};
+use crate::fleet::{at, condition, replica};
+use crate::world::{LONG_AGO, World, daemon_set, outline, owned_by, pod, pod_rule, pool};
 
 /// Eight full nodes of eight cores, each of which loses a core to its kubelet and its daemon.
 fn full_fleet(spec: &Value) -> World {
@@ -199,6 +203,60 @@ fn a_node_that_would_stay_when_empty_is_not_soft_drained() {
     assert_eq!(drained(&fleet(json!({"consolidateAfter": "Never"}))), "");
     assert_eq!(drained(&fleet(json!({"budgets": [{"nodes": "0"}]}))), "");
     assert_eq!(drained(fleet(json!({})).run("b", "large", protected(), json!({}))), "a");
+}
+
+/// The nodes that the first move gives pods to.
+fn destinations(assessment: &Assessment) -> BTreeSet<&str> {
+    let transfers = assessment.moves().iter().take(1).flat_map(|one| &one.transfers);
+    let names = transfers.map(|it| match &it.to {
+        Destination::Node(name) => name.as_str(),
+        _ => "new",
+    });
+    names.collect()
+}
+
+fn change(world: &mut World, nodes: &[&str], second: i64) {
+    for node in nodes {
+        world.run(node, "large", json!({}), json!({"status": {"lastPodEventTime": at(second)}}));
+    }
+}
+
+#[test]
+fn only_in_a_busy_pool_does_a_node_take_pods_within_consolidate_after() {
+    let mut world = fleet(&[1, 5], json!({"consolidateAfter": "1m"}));
+    change(&mut world, &["b"], -10);
+    assert_eq!(destinations(&assess(&world, 0.8)), ["b"].into());
+    let still = Disruptor::new().assess(&world.cluster, &world.catalogs(), at(0));
+    assert_eq!(destinations(&still), ["new"].into());
+
+    change(&mut world, &["a"], -10);
+    assert_eq!(assess(&world, 0.8).moves(), []);
+}
+
+#[test]
+fn only_a_node_that_must_be_replaced_fills_one_that_is_nearly_dry() {
+    let mut world = fleet(&[0, 1, 6, 6, 6], json!({"consolidateAfter": "1m"}));
+    change(world.add(&replica("db-0", "3", "a", json!({}))), &["b", "c", "d", "e"], -10);
+    assert_eq!(destinations(&assess(&world, 0.0)), ["new"].into());
+    let conditions = [condition("Initialized", LONG_AGO), condition("Drifted", LONG_AGO)];
+    world.run("a", "large", json!({}), json!({"status": {"conditions": conditions}}));
+    assert_eq!(destinations(&assess(&world, 0.0)), ["b"].into());
+}
+
+#[test]
+fn a_soft_drained_node_goes_as_soon_as_consolidate_after_allows() {
+    let mut world = fleet(&[0, 5, 5], json!({"consolidateAfter": "1m"}));
+    change(&mut world, &["a"], -30);
+    let is_removed_at_once = |disruptor: Disruptor| {
+        let mut validation = Validation::default();
+        [0, 30].map(|second| {
+            let assessment = disruptor.assess(&world.cluster, &world.catalogs(), at(second));
+            validation.observe(&assessment, at(second));
+            validation.removal(&assessment, at(second)).is_some()
+        })
+    };
+    assert_eq!(is_removed_at_once(disruptor(&world, 4.0)), [false, true]);
+    assert_eq!(is_removed_at_once(Disruptor::new()), [false, false]);
 }
 
 fn planner(world: &World) -> Planner {
