@@ -259,25 +259,41 @@ impl<'a> SwapSearch<'a> {
             !swap.tabu.contains(&(self.loads.group(transfer.assignment), transfer.from))
                 && self.loads.suits(transfer.assignment, transfer.to)
         };
+        let demand = |transfer: Transfer| &*self.loads.class(transfer.assignment).demand;
+        let overload = Overload::of(self.loads.at(one), self.loads.at(other));
         let mut best = None;
         for (from, to) in [(one, other), (other, one)].into_iter().filter(|way| is_over(way.0)) {
             budget.spend(self.loads.at(from).batches.len());
-            transfers(from, to)
-                .filter(is_free)
-                .for_each(|it| self.consider(&[it], swap, &mut best));
+            let sign = if from == one { 1 } else { -1 };
+            for transfer in transfers(from, to) {
+                let excess = overload.after(demand(transfer).iter().map(|amount| sign * amount));
+                // Few are better, so the costlier check comes second.
+                let better = self.better_repair(&[transfer], excess, swap, &best);
+                if better.is_some() && is_free(&transfer) {
+                    best = better;
+                }
+            }
         }
-        let now = self.excess(one, other, &[]);
+        let now = overload.after(std::iter::repeat(0));
         if depth == Depth::Deep && best.as_ref().is_none_or(|best: &Repair| best.excess >= now) {
-            let owner =
-                |transfer: Transfer| self.replicas.owner(self.loads.group(transfer.assignment));
-            let back: Vec<Transfer> = transfers(other, one).filter(is_free).collect();
-            for out in transfers(one, other).filter(is_free) {
+            let describe = |transfer: Transfer| {
+                (
+                    transfer,
+                    self.replicas.owner(self.loads.group(transfer.assignment)),
+                    demand(transfer),
+                )
+            };
+            let back = Vec::from_iter(transfers(other, one).filter(is_free).map(describe));
+            for (out, owner, leaving) in transfers(one, other).filter(is_free).map(describe) {
                 budget.spend(back.len());
                 // The changes of two transfers add up only if their owners differ.
-                for &back in back.iter().filter(|&&b| owner(b).is_none() || owner(b) != owner(out))
+                for &(back, _, coming) in back.iter().filter(|it| owner.is_none() || it.1 != owner)
                 {
-                    if self.excess(one, other, &[out, back]) < now {
-                        self.consider(&[out, back], swap, &mut best);
+                    let excess = overload.after(leaving.iter().zip(coming).map(|(a, b)| a - b));
+                    if excess < now
+                        && let Some(better) = self.better_repair(&[out, back], excess, swap, &best)
+                    {
+                        best = Some(better);
                     }
                 }
             }
@@ -285,34 +301,47 @@ impl<'a> SwapSearch<'a> {
         best
     }
 
-    fn consider(&self, transfers: &[Transfer], swap: &Swap, best: &mut Option<Repair>) {
-        let excess = self.excess(transfers[0].from, transfers[0].to, transfers);
+    /// The repair that some transfers make, if it beats the best so far.
+    fn better_repair(
+        &self,
+        transfers: &[Transfer],
+        excess: f64,
+        swap: &Swap,
+        best: &Option<Repair>,
+    ) -> Option<Repair> {
         if best.as_ref().is_some_and(|best| best.excess < excess) {
-            return;
+            return None;
         }
         let change =
             transfers.iter().fold(swap.change, |sum, &transfer| sum + self.change(transfer));
         let is_better =
             best.as_ref().is_none_or(|best| excess < best.excess || change < best.change);
-        if is_better && change.is_gain() {
-            *best = Some(Repair { transfers: transfers.into(), excess, change });
-        }
+        (is_better && change.is_gain()).then(|| Repair {
+            transfers: transfers.into(),
+            excess,
+            change,
+        })
+    }
+}
+
+/// For each dimension: by how much the loads of two nodes exceed their room, and their joint room.
+struct Overload(SmallVec<[(i64, i64, f64); 4]>);
+
+impl Overload {
+    fn of(one: &NodeLoad, other: &NodeLoad) -> Self {
+        let in_dimension = |at: usize| {
+            let room = (one.room[at] + other.room[at]).max(1) as f64;
+            (one.load[at] - one.room[at], other.load[at] - other.room[at], room)
+        };
+        Self((0..one.room.len()).map(in_dimension).collect())
     }
 
-    /// By how much two nodes would be overloaded after some transfers between them, in shares of
+    /// What would be left of it if some amounts went from the first node to the second, in shares of
     /// their joint room.
-    fn excess(&self, one: usize, other: usize, transfers: &[Transfer]) -> f64 {
-        let (ours, theirs) = (self.loads.at(one), self.loads.at(other));
-        let in_dimension = |at: usize| {
-            let leaving = |transfer: &Transfer| {
-                self.loads.class(transfer.assignment).demand[at]
-                    * if transfer.from == one { 1 } else { -1 }
-            };
-            let leaving: i64 = transfers.iter().map(leaving).sum();
-            let over = (ours.load[at] - leaving - ours.room[at]).max(0)
-                + (theirs.load[at] + leaving - theirs.room[at]).max(0);
-            over as f64 / (ours.room[at] + theirs.room[at]).max(1) as f64
-        };
-        (0..ours.room.len()).map(in_dimension).sum()
+    fn after(&self, leaving: impl Iterator<Item = i64>) -> f64 {
+        let shares = self.0.iter().zip(leaving).map(|(&(one, other, room), leaving)| {
+            ((one - leaving).max(0) + (other + leaving).max(0)) as f64 / room
+        });
+        shares.sum()
     }
 }
