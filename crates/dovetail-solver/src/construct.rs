@@ -132,9 +132,9 @@ impl<'m> PartialSolution<'m> {
     }
 
     /// What one pod takes on a node, where its shared volumes may be attached already.
-    fn demand_on(&self, class: &'m PodClass, node: usize) -> Cow<'m, Amounts> {
+    fn demand_on(&self, class: &'m PodClass, node: usize, place: usize) -> Cow<'m, Amounts> {
         let mut demand = Cow::Borrowed(&class.demand);
-        for &(dimension, counter) in &class.shared_volumes {
+        for (dimension, counter) in self.model.volumes_to_attach(class, place) {
             demand.to_mut()[dimension] += i64::from(self.counts.on_node(node, counter) == 0);
         }
         demand
@@ -143,7 +143,8 @@ impl<'m> PartialSolution<'m> {
     /// Up to `most` pods on an existing node. Topology domains are the caller's to check.
     fn fit_existing(&self, filter: &TopologyFilter<'_, 'm>, node: usize, most: u32) -> Option<Fit> {
         let room = self.free[node].iter().copied();
-        let count = self.demand_on(filter.class, node).copies_in(room, most);
+        let demand = self.demand_on(filter.class, node, self.model.places.of_node(node));
+        let count = demand.copies_in(room, most);
         let count = if count > 0 { filter.admitted_to(node, count) } else { 0 };
         (count > 0).then_some(Fit { node, count, grown: None })
     }
@@ -167,7 +168,7 @@ impl<'m> PartialSolution<'m> {
         let feasible = open.map_or(FeasibleBins::of_tier(tier), |open| open.feasible);
         let feasible = cache.narrow(feasible, cell.offers, self.model)?;
 
-        let demand = self.demand_on(filter.class, node);
+        let demand = self.demand_on(filter.class, node, cell.place);
         let copies_in = |room: &Amounts, most| {
             let used = |dimension: usize| open.map_or(0, |open| open.load[dimension]);
             demand.copies_in(room.iter().enumerate().map(|(at, room)| room - used(at)), most)
@@ -201,7 +202,7 @@ impl<'m> PartialSolution<'m> {
     fn alternatives(&self, class: &'m PodClass, tier: usize, fit: Fit) -> Vec<Fit> {
         let (model, Some((cell, chosen))) = (self.model, fit.grown) else { return vec![fit] };
         let index = fit.node - self.free.len();
-        let mut load = self.demand_on(class, fit.node).into_owned();
+        let mut load = self.demand_on(class, fit.node, cell.place).into_owned();
         let mut allowed = model.bin_types_in(cell.offers) & &model.tiers[tier];
         if let Some(open) = self.open.get(index) {
             load.add(&open.load, 1);
@@ -256,22 +257,16 @@ impl<'m> PartialSolution<'m> {
     fn commit(&mut self, group: usize, level: usize, fit: Fit) {
         let (model, Fit { node, count, grown }) = (self.model, fit);
         let class = &model.classes[group];
-        let mut demand = class.demand.clone();
-        demand.add(&class.demand, i64::from(count) - 1);
-        if !class.shared_volumes.is_empty() {
-            demand.add(&self.demand_on(class, node), 1);
-            demand.add(&class.demand, -1);
-        }
         let (offers, place) = match grown {
-            Some((cell, bin_type)) => {
-                self.grow(node - self.free.len(), &demand, cell.offers, bin_type);
-                (cell.offers, cell.place)
-            }
-            None => {
-                self.free[node].add(&demand, -1);
-                (SetId::NOWHERE, model.places.of_node(node))
-            }
+            Some((cell, _)) => (cell.offers, cell.place),
+            None => (SetId::NOWHERE, model.places.of_node(node)),
         };
+        let mut demand = self.demand_on(class, node, place).into_owned();
+        demand.add(&class.demand, i64::from(count) - 1);
+        match grown {
+            Some((_, bin_type)) => self.grow(node - self.free.len(), &demand, offers, bin_type),
+            None => self.free[node].add(&demand, -1),
+        }
         for &counter in &class.adds {
             self.counts.add(counter, &model.counters[counter], &model.sets, node, place, count);
         }

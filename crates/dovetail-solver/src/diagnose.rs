@@ -68,9 +68,10 @@ fn nearness(obstacle: &Obstacle) -> (u8, i128) {
             (3, available.millis() * 1_000_000 / needed.millis().max(1))
         }
         Obstacle::HostPort(_) | Obstacle::MinValues { .. } => (4, 0),
-        Obstacle::Spread { .. } | Obstacle::Affinity { .. } | Obstacle::AntiAffinity { .. } => {
-            (5, 0)
-        }
+        Obstacle::Spread { .. }
+        | Obstacle::Affinity { .. }
+        | Obstacle::AntiAffinity { .. }
+        | Obstacle::OtherPods => (5, 0),
         Obstacle::Limit { .. } | Obstacle::Stock(_) => (6, 0),
         Obstacle::MaxNodes | Obstacle::MaxPrice { .. } => (7, 0),
     }
@@ -94,12 +95,13 @@ impl<'m> PoolDiagnosis<'_, 'm> {
             .and_then(|offers| self.labelled(offers))
             .and_then(|offers| self.holding(offers))
             .and_then(|offers| self.clear_of_other_pods(offers))
+            .and_then(|offers| self.not_withheld(offers))
             .and_then(|offers| self.meeting_min_values(offers));
         survivors.map_or_else(|obstacle| obstacle, |offers| self.limit(&offers))
     }
 
     fn tolerated(&self) -> Survivors {
-        let offers = Vec::from_iter(self.model.sets.of_pool[self.pool].ones());
+        let offers = Vec::from_iter(self.model.places.of_pool[self.pool].clone());
         let (pool, filter) = (&self.model.problem.pools[self.pool], NodeFilter::of(self.pod));
         if let Some(taint) = filter.forbidding_taint(pool) {
             return Err(Obstacle::Taint(taint.clone()));
@@ -202,10 +204,15 @@ impl<'m> PoolDiagnosis<'_, 'm> {
         let offers =
             narrow(offers, |offer| sets[allocatables.roomy].contains(offer), daemons_too_large)?;
 
-        let mut demand = self.class.demand.clone();
-        self.class.shared_volumes.iter().for_each(|&(dimension, _)| demand[dimension] += 1);
+        let demand_on = |offer: usize| {
+            let mut demand = self.class.demand.clone();
+            let volumes = self.model.volumes_to_attach(self.class, offer);
+            volumes.for_each(|(dimension, _)| demand[dimension] += 1);
+            demand
+        };
         // The dimension that an offer lacks most of, and the fraction of the demand that it has.
         let scarcest = |offer: usize| {
+            let demand = demand_on(offer);
             let met = |d: usize| (allocatables.at(offer).room[d] as f64 / demand[d] as f64, d);
             let met = (0..demand.len()).filter(|&d| demand[d] > 0).map(met);
             met.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
@@ -216,12 +223,12 @@ impl<'m> PoolDiagnosis<'_, 'm> {
                 misses.min_by(|a, b| b.0.0.total_cmp(&a.0.0)).unwrap_or_default();
             Obstacle::Resource {
                 resource: dimensions.name(dimension),
-                needed: dimensions.quantity(dimension, demand[dimension]),
+                needed: dimensions.quantity(dimension, demand_on(offer)[dimension]),
                 instance_type: places.offers[offer].instance_type.name.clone(),
                 available: dimensions.quantity(dimension, allocatables.at(offer).room[dimension]),
             }
         };
-        narrow(offers, |offer| demand.fits_in(&allocatables.at(offer).room), nearest_miss)
+        narrow(offers, |offer| demand_on(offer).fits_in(&allocatables.at(offer).room), nearest_miss)
     }
 
     fn clear_of_other_pods(&self, offers: Vec<usize>) -> Survivors {
@@ -291,6 +298,11 @@ impl<'m> PoolDiagnosis<'_, 'm> {
         let all: Requirements =
             selectors.flat_map(|selector| selector.labels.iter().cloned()).collect();
         if all.is_empty() { "any labels".to_owned() } else { all.to_string() }
+    }
+
+    fn not_withheld(&self, offers: Vec<usize>) -> Survivors {
+        let withheld = &self.model.sets[self.model.withheld];
+        narrow(offers, |offer| !withheld.contains(offer), |_| Obstacle::OtherPods)
     }
 
     fn meeting_min_values(&self, offers: Vec<usize>) -> Survivors {

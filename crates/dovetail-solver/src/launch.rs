@@ -58,7 +58,7 @@ impl<'m> Launches<'m> {
             let Some(node) = assignment.new_node(model) else { continue };
             let (class, demand) = (&model.classes[assignment.group], &mut demand[node]);
             demand.load.add(&class.demand, assignment.count.into());
-            for &(dimension, counter) in &class.shared_volumes {
+            for (dimension, counter) in assignment.volumes_to_attach(model) {
                 demand.load[dimension] += i64::from(attached.insert((node, counter)));
             }
             if let Err(at) = demand.sets.binary_search(&assignment.offers) {
@@ -123,11 +123,14 @@ impl<'m> Launches<'m> {
         self.demand_of_node.into_iter().zip(self.pods).map(node).collect()
     }
 
-    /// The offers that a node's pods allow, in launch order.
+    /// The offers of a node's pool that its pods allow, in launch order.
     fn allowed(&self, demand: &NodeDemand) -> impl Iterator<Item = usize> + use<> {
         let sets = &self.model.sets;
         let mut allowed = sets[self.model.allocatables.launchable].clone();
         demand.sets.iter().for_each(|&set| allowed.intersect_with(&sets[set]));
+        let pool = &self.model.places.of_pool[self.model.bin_types[demand.bin_type].pool];
+        allowed.remove_range(..pool.start);
+        allowed.remove_range(pool.end..);
         allowed.into_ones()
     }
 

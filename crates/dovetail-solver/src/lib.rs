@@ -8,6 +8,7 @@ mod commitments;
 mod consolidate;
 mod construct;
 mod diagnose;
+mod disjoint_sets;
 mod launch;
 mod model;
 mod pack;

@@ -55,6 +55,8 @@ pub(crate) struct Model<'p> {
     pub places: Places<'p>,
     pub allocatables: NetAllocatables,
     pub sets: PlaceSets<'p>,
+    /// The offers that this model does without.
+    pub withheld: SetId,
     pub counters: TopologyCounters<'p>,
     /// One for each group.
     pub classes: Vec<PodClass>,
@@ -117,6 +119,7 @@ impl<'p> Model<'p> {
             places,
             allocatables,
             sets,
+            withheld,
             counters,
             classes,
             bin_types,
@@ -142,6 +145,17 @@ impl<'p> Model<'p> {
     /// The bin types that lie wholly inside a cell's offers.
     pub fn bin_types_in(&self, offers: SetId) -> &FixedBitSet {
         &self.bin_types_in_set[offers.index()]
+    }
+
+    /// The shared volumes of a class, but for those that a daemon has attached at a place.
+    pub fn volumes_to_attach(
+        &self,
+        class: &PodClass,
+        place: usize,
+    ) -> impl Iterator<Item = (usize, CounterId)> {
+        class.shared_volumes.iter().copied().filter(move |&(_, volume)| {
+            !self.counters[volume].daemons.iter().any(|&offers| self.sets[offers].contains(place))
+        })
     }
 
     /// Whether a set of places holds an existing node.

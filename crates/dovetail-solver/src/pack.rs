@@ -13,6 +13,7 @@ mod column_generation;
 mod greedy;
 mod item_index;
 mod local_search;
+mod lots;
 mod new_nodes;
 mod relaxation;
 mod retype;
@@ -22,7 +23,7 @@ mod squeeze;
 
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use new_nodes::{pack_new_nodes, retype_new_nodes};
 pub(crate) use relaxation::{Duals, LpRelaxation, tightest_cap};
@@ -39,6 +40,15 @@ use greedy::GreedyParams;
 
 /// From this many pods on, every stage gets its whole share of the budget.
 const MANY_PODS: f64 = 2_000.0;
+
+/// Pods of few sizes combine in few ways, so beyond [`LEAST_STEPS`] the work grows with the number of
+/// sizes. It reaches the whole budget at this many.
+const MANY_SIZES: f64 = 150.0;
+const LEAST_STEPS: u64 = 2_500_000;
+
+/// A [paced](GreedyParams::is_paced) pass is tried if pods that keep apart need this share of the
+/// nodes.
+const WORTH_PACING: f64 = 0.7;
 
 /// Squeezing stops once the bins cost no more than this multiple of the LP bound.
 const NEAR_BOUND: f64 = 1.002;
@@ -182,7 +192,8 @@ impl<'a> Packer<'a> {
     }
 
     /// Nodes that hold the same items as `start`, at no higher cost.
-    pub fn improve(&self, start: Vec<Bin>, budget: &mut WorkBudget) -> Vec<Bin> {
+    pub fn improve(&self, start: Vec<Bin>, budget: &WorkBudget) -> Vec<Bin> {
+        let budget = self.worthwhile(budget);
         let item_counts = item_counts_of(&start);
         let mut rng = Rng::with_seed(0);
         // Where swaps do better than greedy passes, a small problem needs few of those.
@@ -215,6 +226,14 @@ impl<'a> Packer<'a> {
         self.retype(best)
     }
 
+    /// The part of a budget that these items can make use of.
+    fn worthwhile<'b>(&self, budget: &WorkBudget<'b>) -> WorkBudget<'b> {
+        let sizes: FxHashSet<&Amounts> = self.items.iter().map(|item| &item.demand).collect();
+        let optional = budget.left().saturating_sub(LEAST_STEPS) as f64;
+        let spared = optional * (1.0 - sizes.len() as f64 / MANY_SIZES).max(0.0);
+        budget.another(budget.left().saturating_sub(spared as u64))
+    }
+
     /// How much more a bin is worth than the items in it, given the value of each item.
     fn waste(&self, bin: &Bin, values: &[f64]) -> f64 {
         let held = bin.items.iter().map(|&(item, count)| values[item] * f64::from(count));
@@ -240,11 +259,25 @@ impl<'a> Packer<'a> {
             0 => 2,
             affordable => affordable.clamp(3, 24) as usize,
         };
+        let mut nodes_needed = self.relaxation.neediest(item_counts).map(|(_, nodes)| nodes);
         let mut best: Option<Vec<Bin>> = None;
         for &thrift in THRIFTS.iter().cycle().take(pods.clamp(4, 32) as usize) {
             params.thrift = thrift;
             let spent_before = budget.spent();
-            match self.pack_greedily(item_counts, headroom, &params, budget) {
+            let mut bins = self.pack_greedily(item_counts, headroom, &params, budget);
+            let pass_steps = budget.spent() - spent_before;
+            // One pass is made both ways, and the rest go the better way.
+            if let Some(plain) = &bins
+                && let Some(nodes) = nodes_needed.take()
+                && nodes > (plain.len() as f64 * WORTH_PACING).max(1.0)
+            {
+                params.is_paced = true;
+                let paced = self.pack_greedily(item_counts, headroom, &params, budget);
+                let paced = paced.filter(|paced| self.beats(paced, plain, headroom));
+                params.is_paced = paced.is_some();
+                bins = paced.or(bins);
+            }
+            match bins {
                 Some(bins) => {
                     self.correct(&mut params, item_counts, &bins, budget);
                     if best.as_ref().is_none_or(|best| self.beats(&bins, best, headroom)) {
@@ -254,7 +287,7 @@ impl<'a> Packer<'a> {
                 // Only limits can make a pass fail.
                 None => params.limit_penalty = (params.limit_penalty * 4.0).max(0.05),
             }
-            if budget.left() < (budget.spent() - spent_before) / 2 {
+            if budget.left() < pass_steps / 2 {
                 break;
             }
         }

@@ -124,6 +124,9 @@ pub enum Obstacle {
     },
     /// The pool's nodes lack the label that a spread or an affinity is about.
     MissingTopologyKey(String),
+    /// A node for the pod would keep other pods out, of which there are more or more urgent ones. It
+    /// would run a daemon that their rules avoid, or open a domain that their spread cannot fill.
+    OtherPods,
 }
 
 impl fmt::Display for Reason {
@@ -220,6 +223,9 @@ impl fmt::Display for Obstacle {
                 write!(f, "pods that avoid {selector} are in every {key} on offer")
             }
             Self::MissingTopologyKey(key) => write!(f, "its nodes lack the topology label {key}"),
+            Self::OtherPods => f.write_str(
+                "a node for it would break the spread or anti-affinity of other pods in the plan",
+            ),
         }
     }
 }

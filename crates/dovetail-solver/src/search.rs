@@ -176,15 +176,12 @@ pub(crate) fn suspect_offers(model: &Model, solution: &Solution) -> Vec<FixedBit
     suspects
 }
 
-/// Whether a solution is better than one of another model of the same problem, and leaves out no pod
-/// that the other places.
+/// Whether a solution is better than one of another model of the same problem. It leaves out other
+/// pods only to place more, or more urgent ones.
 pub(crate) fn outdoes(ours: (&Model, &Solution), theirs: (&Model, &Solution)) -> bool {
-    let (left, left_before) = (&ours.1.unplaced, &theirs.1.unplaced);
+    let (score, other) = (ours.1.score(ours.0), theirs.1.score(theirs.0));
     // Scores count tiers, which are numbered alike only if neither model lacks one.
-    let scores_higher = || {
-        ours.0.tiers.len() == theirs.0.tiers.len()
-            && ours.1.score(ours.0).beats(&theirs.1.score(theirs.0))
-    };
-    left.iter().zip(left_before).all(|(now, before)| now <= before)
-        && (left != left_before || scores_higher())
+    let are_comparable =
+        ours.1.unplaced == theirs.1.unplaced && ours.0.tiers.len() == theirs.0.tiers.len();
+    score.penalties.unplaced < other.penalties.unplaced || (are_comparable && score.beats(&other))
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     GroupId, NodeId, Placement, Target,
-    model::{Model, PreferenceLevel, SetId},
+    model::{CounterId, Model, PreferenceLevel, SetId},
 };
 
 /// Costs closer than this fraction are equal: the difference is rounding in their sums.
@@ -33,6 +33,14 @@ impl Assignment {
     /// The assignment's node among the new ones, if it is one.
     pub fn new_node(&self, model: &Model) -> Option<usize> {
         self.node.checked_sub(model.free.len())
+    }
+
+    /// Its pods' shared volumes, but for those that a daemon of a new node has attached.
+    pub fn volumes_to_attach(self, model: &Model) -> impl Iterator<Item = (usize, CounterId)> {
+        let class = &model.classes[self.group];
+        let place = (!class.shared_volumes.is_empty())
+            .then(|| model.sets[self.offers].minimum().unwrap_or(model.places.of_node(self.node)));
+        place.into_iter().flat_map(|place| model.volumes_to_attach(class, place))
     }
 }
 

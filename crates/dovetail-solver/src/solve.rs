@@ -28,7 +28,7 @@ pub enum Effort {
     /// Several passes and a search around the best.
     #[default]
     Normal,
-    /// About twenty times the work of `Normal`.
+    /// Up to twenty times the work of `Normal`.
     Thorough,
 }
 

@@ -112,16 +112,20 @@ impl<'a> NodeLoads<'a> {
         is_valid.then_some(cell.offers)
     }
 
+    /// Whether an assignment's pods are in the same domains at a place, and attach the same volumes.
     fn keeps_domains(&self, index: usize, place: usize) -> bool {
-        let (model, assignment) = (self.model, &self.start.assignments[index]);
-        self.class(index).topologies.iter().all(|&counter| {
+        let (model, assignment, class) =
+            (self.model, &self.start.assignments[index], self.class(index));
+        let is_in_same_domains = class.topologies.iter().all(|&counter| {
             let origin = match assignment.new_node(model) {
                 Some(node) => model.bin_types[self.start.bin_types[node]].members[0],
                 None => model.places.of_node(assignment.node),
             };
             let domain = |place| model.counters[counter].domain(place, &model.sets);
             domain(origin) == domain(place)
-        })
+        });
+        is_in_same_domains
+            && assignment.volumes_to_attach(model).eq(model.volumes_to_attach(class, place))
     }
 
     /// Moves one pod, whatever that breaks.
@@ -149,9 +153,11 @@ impl<'a> NodeLoads<'a> {
     fn add_load(&mut self, assignment: usize, node: usize, pods: i64) {
         let class = self.class(assignment);
         self.nodes[node].load.add(&class.demand, pods);
-        for volume @ &(dimension, counter) in &class.shared_volumes {
+        for volume @ (dimension, counter) in
+            self.start.assignments[assignment].volumes_to_attach(self.model)
+        {
             let mounts =
-                |batch: &PodBatch| self.class(batch.assignment).shared_volumes.contains(volume);
+                |batch: &PodBatch| self.class(batch.assignment).shared_volumes.contains(&volume);
             let is_attached = self.model.counters.initial.on_node(node, counter) > 0
                 || self.nodes[node].batches.iter().any(mounts);
             self.nodes[node].load[dimension] += if is_attached { 0 } else { pods.signum() };

@@ -1,9 +1,8 @@
 //! Each offer's allocatable, less what its daemons request.
 
-use std::rc::Rc;
+use std::{ptr, rc::Rc};
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::{
     Dimensions, Headroom, LimitUsage, Limits, PlaceSets, Places, SetId, dimensions::as_counted,
@@ -54,7 +53,9 @@ impl NetAllocatables {
         };
         let daemon_offers: Vec<SetId> = daemons.iter().map(|d| &**d).map(offers_of).collect();
 
-        let mut allocatables = IndexMap::with_hasher(FxBuildHasher);
+        let mut allocatables = Vec::new();
+        // Pools mostly share their types, so the room of each is worked out once for all.
+        let mut rooms = FxHashMap::default();
         let mut of_offer = vec![0; places.offers.len()];
         let mut overheads = Vec::new();
         let (commitments, mut compiled) = (&places.problem.commitments, FxHashMap::default());
@@ -68,6 +69,8 @@ impl NetAllocatables {
                 taken += &as_counted(&daemon.requests);
             }
 
+            // For each type of the pool at hand, the terms of its latest offer and their allocatable.
+            let mut latest = Vec::new();
             for &index in &subset {
                 let offer = &places.offers[index];
                 let coverage = offer.offering.coverage().filter(|_| !commitments.is_empty());
@@ -79,36 +82,39 @@ impl NetAllocatables {
                 let rates = rates.filter(|rates| !rates.amounts.is_empty());
                 let has_own_usage =
                     offer.offering.stock().is_some() || places.problem.max_price.is_some();
-                let entry = allocatables.entry((
-                    offer.choice.pool,
-                    offer.choice.instance_type,
-                    offer.offering.band().map(|band| band.to),
-                    overheads.len(),
-                    has_own_usage.then_some(offer.choice.offering),
-                    rates.map(Rc::as_ptr),
-                ));
-                of_offer[index] = entry.index();
-                entry.or_insert_with(|| {
+                let band = offer.offering.band().map(|band| band.to);
+                let own = has_own_usage.then_some(offer.choice.offering);
+                let terms = (offer.choice.pool, band, own, rates.map(Rc::as_ptr));
+                let instance_type = offer.choice.instance_type as usize;
+                latest.resize(latest.len().max(instance_type + 1), None);
+                if let Some((_, known)) = latest[instance_type].filter(|&(it, _)| it == terms) {
+                    of_offer[index] = known;
+                    continue;
+                }
+                latest[instance_type] = Some((terms, allocatables.len()));
+                of_offer[index] = allocatables.len();
+
+                let key = (ptr::from_ref(offer.instance_type), band, overheads.len());
+                let (room, holds_daemons) = rooms.entry(key).or_insert_with(|| {
                     let room = offer.instance_type.room(offer.offering);
                     let free = |name: &str| room.get(name) - taken.get(name);
+                    let attach_limit = |driver: &str| offer.instance_type.attach_limit(driver);
                     let pods = running.clone().map(|daemon| (daemon, 1));
-                    NetAllocatable {
-                        room: dimensions.room(
-                            free,
-                            |driver| offer.instance_type.attach_limit(driver),
-                            pods,
-                        ),
-                        limit_usage: limits.usage(offer),
-                        rates: rates.cloned(),
-                        overhead: overheads.len(),
-                        holds_daemons: taken.fits_in(&room),
-                    }
+                    (dimensions.room(free, attach_limit, pods), taken.fits_in(&room))
+                });
+                let mut room = room.clone();
+                room.combine(&dimensions.pool_ceilings[offer.pool()], i64::min);
+                allocatables.push(NetAllocatable {
+                    room,
+                    limit_usage: limits.usage(offer),
+                    rates: rates.cloned(),
+                    overhead: overheads.len(),
+                    holds_daemons: *holds_daemons,
                 });
             }
             overheads.push(requests);
         }
 
-        let allocatables: Vec<NetAllocatable> = allocatables.into_values().collect();
         let roomy =
             (0..of_offer.len()).filter(|&offer| allocatables[of_offer[offer]].holds_daemons);
         let is_affordable =
@@ -116,8 +122,8 @@ impl NetAllocatables {
         let launchable = sets.of(roomy.clone().filter(is_affordable));
         let roomy = sets.of(roomy);
         let amounts = |dimension: usize| {
-            let mut amounts: Vec<i64> =
-                allocatables.iter().map(|allocatable| allocatable.room[dimension]).collect();
+            let all = rooms.values().map(|(room, _)| room).chain(&dimensions.pool_ceilings);
+            let mut amounts: Vec<i64> = all.map(|room| room[dimension]).collect();
             amounts.sort_unstable();
             amounts.dedup();
             amounts

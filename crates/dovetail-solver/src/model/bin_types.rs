@@ -119,10 +119,11 @@ pub(crate) fn partition<Key: Hash + Eq>(
     dividers: impl Iterator<Item = SetId>,
     key: impl Fn(usize) -> Key,
 ) -> Vec<Vec<usize>> {
-    let mut signature = vec![0; sets[offers].len()];
+    let mut signature = Vec::new();
     let mut next = 1;
     let mut renamed = Vec::new();
-    for divider in dividers {
+    for divider in dividers.filter(|&divider| divider != offers) {
+        signature.resize(sets[offers].len(), 0);
         // Those inside the divider move from each old signature to a new one.
         let first_new = next;
         renamed.resize(next, 0);
@@ -136,7 +137,8 @@ pub(crate) fn partition<Key: Hash + Eq>(
     }
     let mut subsets = IndexMap::<_, Vec<usize>, _>::with_hasher(FxBuildHasher);
     for offer in sets[offers].ones() {
-        subsets.entry((signature[offer], key(offer))).or_default().push(offer);
+        let signature = signature.get(offer).copied().unwrap_or(0);
+        subsets.entry((signature, key(offer))).or_default().push(offer);
     }
     subsets.into_values().collect()
 }
@@ -223,7 +225,8 @@ pub(super) fn worth_buying(
         bin_type.tier =
             weights.len() - weights.partition_point(|&w| w <= pools[bin_type.pool].weight);
     }
-    bin_types.sort_by(|a, b| a.members.cmp(&b.members));
+    bin_types
+        .sort_by_cached_key(|it| (places.offers[it.members[0]].launch_order(), it.members.clone()));
     bin_types.dedup();
     bin_types
 }

@@ -64,7 +64,8 @@ pub(crate) struct PreferenceLevel {
     pub cells: Rc<[TopologyCell]>,
 }
 
-/// Offers that lie in the same domain for every topology key of a class.
+/// Offers that lie in the same domain for every topology key of a class, and whose daemons mount the
+/// same of its shared volumes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TopologyCell {
     pub offers: SetId,
@@ -79,10 +80,13 @@ struct Condition {
     allowed: SetId,
 }
 
+/// Some offers, and the domains and the sets that split them into cells.
+type CellKey<'p> = (SetId, Vec<TopologyDomains<'p>>, Vec<SetId>);
+
 struct ClassCompiler<'a, 'p> {
     rule_compiler: RuleCompiler<'a, 'p>,
     policy: PreferencePolicy,
-    cells: FxHashMap<(SetId, Vec<TopologyDomains<'p>>), Rc<[TopologyCell]>>,
+    cells: FxHashMap<CellKey<'p>, Rc<[TopologyCell]>>,
 }
 
 pub(super) fn compile<'p>(
@@ -325,8 +329,7 @@ impl<'p> ClassCompiler<'_, 'p> {
                 sets.and(offers, meeting)
             });
             if (nodes, offers) != (SetId::NOWHERE, SetId::NOWHERE) {
-                let (rules, cells) =
-                    (condition.rules.clone(), self.cells(offers, &constraints.topologies));
+                let (rules, cells) = (condition.rules.clone(), self.cells(offers, constraints));
                 constraints.levels.push(PreferenceLevel {
                     dropped_preferences,
                     term: term as u32,
@@ -339,15 +342,19 @@ impl<'p> ClassCompiler<'_, 'p> {
         }
     }
 
-    fn cells(&mut self, offers: SetId, topologies: &[CounterId]) -> Rc<[TopologyCell]> {
+    fn cells(&mut self, offers: SetId, constraints: &Constraints) -> Rc<[TopologyCell]> {
         let (counters, sets) = (&self.rule_compiler.counters, &mut *self.rule_compiler.sets);
-        let key =
-            (offers, topologies.iter().filter_map(|&counter| counters[counter].topology).collect());
-        Rc::clone(self.cells.entry(key).or_insert_with(|| {
+        let Constraints { topologies, shared_volumes, .. } = constraints;
+        let domains = topologies.iter().filter_map(|&counter| counters[counter].topology);
+        let mounting = shared_volumes.iter().flat_map(|&(_, volume)| &counters[volume].daemons);
+        let key = (offers, domains.collect(), mounting.copied().collect());
+        Rc::clone(self.cells.entry(key).or_insert_with_key(|(_, _, mounting)| {
             let domains = |offer: usize| -> smallvec::SmallVec<[Option<usize>; 2]> {
                 topologies.iter().map(|&counter| counters[counter].domain(offer, sets)).collect()
             };
-            let cells = partition(sets, offers, [].into_iter(), domains);
+            let mut cells = partition(sets, offers, mounting.iter().copied(), domains);
+            let all = &self.rule_compiler.places.offers;
+            cells.sort_by_cached_key(|cell| cell.iter().map(|&it| all[it].launch_order()).min());
             cells
                 .into_iter()
                 .map(|cell| TopologyCell { place: cell[0], offers: sets.of(cell) })

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use dovetail_resources::{CPU, MEMORY};
+use rustc_hash::FxHashMap;
 
+use super::NodeFilter;
 use crate::{
     Node, Pod, Problem, Quantity, Resources,
     amounts::{Amounts, MAX_ROOM},
@@ -37,6 +39,8 @@ pub(crate) struct Dimensions<'p> {
     drivers: Vec<&'p str>,
     /// What all pending pods need together. Room beyond that makes no type better than another.
     ceiling: Amounts,
+    /// The same for each pool, of the pods that may use it.
+    pub pool_ceilings: Vec<Amounts>,
 }
 
 impl<'p> Dimensions<'p> {
@@ -61,15 +65,24 @@ impl<'p> Dimensions<'p> {
         };
         let drivers: Vec<&str> = used.into_iter().filter(is_limited).collect();
 
-        let mut ceiling = Amounts::zero(resources.len() + drivers.len());
-        let mut dimensions = Self { resources, drivers, ceiling: Amounts::default() };
+        let zero = Amounts::zero(resources.len() + drivers.len());
+        let mut dimensions =
+            Self { resources, drivers, ceiling: zero.clone(), pool_ceilings: Vec::new() };
         let demands: Vec<Amounts> = pods().map(|pod| dimensions.demand(pod)).collect();
+        let mut totals = FxHashMap::default();
         for (group, demand) in problem.groups.iter().zip(&demands) {
             let mut demand = demand.clone();
             dimensions.shared_volumes(&group.pod).for_each(|(driver, _)| demand[driver] += 1);
-            ceiling.add(&demand, group.count.into());
+            dimensions.ceiling.add(&demand, group.count.into());
+            let total = totals.entry(NodeFilter::of(&group.pod)).or_insert_with(|| zero.clone());
+            total.add(&demand, group.count.into());
         }
-        dimensions.ceiling = ceiling;
+        for pool in &problem.pools {
+            let mut ceiling = zero.clone();
+            let users = totals.iter().filter(|(filter, _)| filter.may_use(pool));
+            users.for_each(|(_, total)| ceiling.add(total, 1));
+            dimensions.pool_ceilings.push(ceiling);
+        }
         (dimensions, demands)
     }
 

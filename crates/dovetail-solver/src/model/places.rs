@@ -1,11 +1,13 @@
 //! Everywhere a pod could go, in one numbering: first the offers, then the existing nodes.
 
+use std::ops::Range;
+
 use super::{
     NodeFilter, PoolOfferings,
-    offerings::{PoolOffering, label},
+    offerings::{Listing, PoolOffering, label},
     open_labels,
 };
-use crate::{Choice, HOSTNAME, InstanceType, Labels, Offering, Problem, Requirement};
+use crate::{Choice, HOSTNAME, InstanceType, Labels, Offering, Pool, Problem, Requirement};
 
 /// A new node's hostname is not known yet. This one equals no valid label value.
 const UNKNOWN_HOSTNAME: &str = "(new node)";
@@ -27,12 +29,19 @@ impl Offer<'_> {
     pub fn pool(&self) -> usize {
         self.choice.pool as usize
     }
+
+    /// Orders the offers of several pools as those of one are numbered.
+    pub fn launch_order(&self) -> impl Ord + use<> {
+        (self.instance_type.last_resort, self.price.to_bits())
+    }
 }
 
 pub(crate) struct Places<'p> {
     pub problem: &'p Problem,
-    /// In launch order: ordinary before last resort, then cheapest first.
+    /// Pool by pool, in launch order: ordinary before last resort, then cheapest first.
     pub offers: Vec<Offer<'p>>,
+    /// The offers of each pool.
+    pub of_pool: Vec<Range<usize>>,
     /// Values for the labels that a pool leaves open.
     pub variants: Vec<Labels>,
     /// For each pool, what to blame if it has no offer.
@@ -43,42 +52,46 @@ impl<'p> Places<'p> {
     /// Pools that no pod may use are left without offers.
     pub fn of(problem: &'p Problem, offerings: &PoolOfferings) -> Self {
         let filters = NodeFilter::distinct(problem.groups.iter().map(|group| &*group.pod));
-        let (mut variants, mut variants_of_pool) = (Vec::new(), Vec::new());
-        let (mut listed, mut narrowest, mut last) = (Vec::new(), Vec::new(), Vec::new());
+        let (offers, of_pool, variants, narrowest) = Default::default();
+        let mut places = Self { problem, offers, of_pool, variants, narrowest };
         for (index, pool) in problem.pools.iter().enumerate() {
             let is_used = filters.iter().any(|filter| filter.may_use(pool));
             let listing = is_used.then(|| offerings.listing(problem, index));
-            let first = variants.len();
+            let first = places.offers.len();
             if let Some(listing) = listing {
-                variants.extend(open_labels::variants(&listing.open, problem));
-                listed.extend_from_slice(&listing.offers);
+                places.add(listing, pool);
             }
-            variants_of_pool.push(first..variants.len());
-            narrowest.push(listing.and_then(|listing| listing.narrowest.clone()));
-            last.push(vec![None; if is_used { pool.instance_types.len() } else { 0 }]);
+            places.of_pool.push(first..places.offers.len());
+            places.narrowest.push(listing.and_then(|listing| listing.narrowest.clone()));
         }
-        if variants_of_pool.iter().filter(|variants| !variants.is_empty()).count() > 1 {
-            listed.sort_by(PoolOffering::launch_order);
-        }
-        let mut offers = Vec::with_capacity(listed.len());
-        for PoolOffering { choice, price, .. } in listed {
+        places
+    }
+
+    fn add(&mut self, listing: &Listing, pool: &Pool) {
+        let Self { problem, offers, variants, .. } = self;
+        let (first, first_variant) = (offers.len(), variants.len());
+        variants.extend(open_labels::variants(&listing.open, problem));
+        offers.reserve(listing.offers.len());
+        let mut last = vec![0; pool.instance_types.len()];
+        for &PoolOffering { choice, price, .. } in &listing.offers {
             let (instance_type, offering) =
                 (choice.instance_type(problem), choice.offering(problem));
-            let offer = |variant| Offer {
-                choice,
-                instance_type,
-                offering,
-                variant,
-                price,
-                last_of_type: 0,
-            };
-            offers.extend(variants_of_pool[choice.pool as usize].clone().map(offer));
+            for variant in first_variant..variants.len() {
+                last[choice.instance_type as usize] = offers.len();
+                let last_of_type = 0;
+                offers.push(Offer {
+                    choice,
+                    instance_type,
+                    offering,
+                    variant,
+                    price,
+                    last_of_type,
+                });
+            }
         }
-        for (index, offer) in offers.iter_mut().enumerate().rev() {
-            let of_type = &mut last[offer.pool()][offer.choice.instance_type as usize];
-            offer.last_of_type = *of_type.get_or_insert(index);
+        for offer in &mut offers[first..] {
+            offer.last_of_type = last[offer.choice.instance_type as usize];
         }
-        Self { problem, offers, variants, narrowest }
     }
 
     pub fn len(&self) -> usize {

@@ -1,6 +1,10 @@
 //! Sets of places. Each is worked out once and named by an id, however many pods ask for it.
 
-use std::{ops::Index, rc::Rc};
+use std::{
+    ops::{Index, Range},
+    rc::Rc,
+    sync::Arc,
+};
 
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
@@ -27,12 +31,28 @@ pub(crate) struct LabelColumn {
     pub at: Vec<Option<u32>>,
 }
 
+impl LabelColumn {
+    fn of(places: &Places, key: &str) -> Self {
+        let mut values = IndexSet::with_hasher(FxBuildHasher);
+        let mut number = |place| Some(values.insert_full(places.label(place, key)?).0 as u32);
+        // Thousands of offers share a few sets of labels, so each set is read once for each variant.
+        let (mut has_key, mut known) = (FxHashMap::default(), FxHashMap::default());
+        let mut at = Vec::with_capacity(places.len());
+        for (place, offer) in places.offers.iter().enumerate() {
+            let own = &offer.offering.labels;
+            let is_own = has_key.entry(Arc::as_ptr(own)).or_insert_with(|| own.contains_key(key));
+            let labels = Arc::as_ptr(if *is_own { own } else { &offer.instance_type.labels });
+            at.push(*known.entry((offer.variant, labels)).or_insert_with(|| number(place)));
+        }
+        at.extend((places.offers.len()..places.len()).map(number));
+        Self { values: values.into_iter().map(str::to_owned).collect(), at }
+    }
+}
+
 pub(crate) struct PlaceSets<'p> {
     pub everywhere: SetId,
     pub offers: SetId,
     pub nodes: SetId,
-    /// The offers of each pool.
-    pub of_pool: Vec<FixedBitSet>,
     place_count: usize,
     interned: IndexSet<FixedBitSet, FxBuildHasher>,
     intersections: FxHashMap<(SetId, SetId), SetId>,
@@ -44,12 +64,7 @@ pub(crate) struct PlaceSets<'p> {
 
 impl<'p> PlaceSets<'p> {
     pub fn new(places: &Places) -> Self {
-        let mut of_pool = vec![FixedBitSet::new(); places.problem.pools.len()];
-        for (index, offer) in places.offers.iter().enumerate().rev() {
-            of_pool[offer.pool()].grow_and_insert(index);
-        }
         let mut sets = Self {
-            of_pool,
             everywhere: SetId::NOWHERE,
             offers: SetId::NOWHERE,
             nodes: SetId::NOWHERE,
@@ -62,9 +77,9 @@ impl<'p> PlaceSets<'p> {
             labelled: FxHashMap::default(),
         };
         sets.of([]);
-        sets.everywhere = sets.of(0..places.len());
-        sets.offers = sets.of(0..places.offers.len());
-        sets.nodes = sets.of(places.offers.len()..places.len());
+        sets.everywhere = sets.of_range(0..places.len());
+        sets.offers = sets.of_range(0..places.offers.len());
+        sets.nodes = sets.of_range(places.offers.len()..places.len());
         sets
     }
 
@@ -75,6 +90,12 @@ impl<'p> PlaceSets<'p> {
     pub fn of(&mut self, places: impl IntoIterator<Item = usize>) -> SetId {
         let mut set = FixedBitSet::with_capacity(self.place_count);
         set.extend(places);
+        self.intern(set)
+    }
+
+    fn of_range(&mut self, places: Range<usize>) -> SetId {
+        let mut set = FixedBitSet::with_capacity(self.place_count);
+        set.insert_range(places);
         self.intern(set)
     }
 
@@ -112,12 +133,7 @@ impl<'p> PlaceSets<'p> {
     }
 
     pub fn column(&mut self, places: &Places, key: &'p str) -> Rc<LabelColumn> {
-        let build = || {
-            let mut values = IndexSet::with_hasher(FxBuildHasher);
-            let number = |place| Some(values.insert_full(places.label(place, key)?).0 as u32);
-            let at = (0..places.len()).map(number).collect();
-            Rc::new(LabelColumn { values: values.into_iter().map(str::to_owned).collect(), at })
-        };
+        let build = || Rc::new(LabelColumn::of(places, key));
         Rc::clone(self.columns.entry(key).or_insert_with(build))
     }
 
@@ -186,9 +202,9 @@ impl<'p> PlaceSets<'p> {
             false => taint.forbids(tolerations),
         };
         let mut set = FixedBitSet::with_capacity(self.place_count);
-        for (pool, offers) in places.problem.pools.iter().zip(&self.of_pool) {
+        for (pool, offers) in places.problem.pools.iter().zip(&places.of_pool) {
             if !pool.taints.iter().any(repels) {
-                set.union_with(offers);
+                set.insert_range(offers.clone());
             }
         }
         for (node, details) in places.problem.nodes.iter().enumerate() {

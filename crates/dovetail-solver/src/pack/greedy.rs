@@ -34,6 +34,9 @@ pub(super) struct GreedyParams {
     pub limit_penalty: f64,
     /// How sparingly commitments are used, from 0 to 1; see [`Margins::new`].
     pub thrift: f64,
+    /// Whether the pods that keep apart and need the most nodes come first, and each of their nodes
+    /// takes only its share of the other pods. The last would otherwise have none to fill its room.
+    pub is_paced: bool,
     /// A factor on each item's value.
     pub boosts: Vec<f64>,
 }
@@ -46,6 +49,7 @@ impl GreedyParams {
             tries: 4,
             limit_penalty: 0.0,
             thrift: 0.0,
+            is_paced: false,
             boosts: vec![1.0; items],
         }
     }
@@ -62,6 +66,16 @@ struct GreedyPass<'a> {
     efficiency: Vec<f64>,
     /// The cheapest way found to end early: how many bins to keep, the last node, and the cost.
     early_finish: Option<(usize, Bin, f64)>,
+}
+
+/// What the fills of the next node are judged by.
+struct Terms<'a, Potential, Cost> {
+    /// The most value for its cost that a bin type could reach.
+    potential: Potential,
+    cost: Cost,
+    /// Value beyond this does not count.
+    pace: f64,
+    margins: &'a Margins,
 }
 
 /// A way to fill the next node.
@@ -172,10 +186,18 @@ impl GreedyPass<'_> {
         };
         budget.spend(relaxation.usable.len());
 
+        let neediest = self.params.is_paced.then(|| relaxation.neediest(item_counts)).flatten();
+        let share = |item| neediest.map_or(0.0, |(counter, _)| relaxation.share(item, counter));
+        let mut nodes_needed = neediest.map_or(0.0, |(_, nodes)| nodes);
+
         let mut seeds: Vec<usize> = (0..item_index.entries.len()).collect();
         seeds.sort_by_key(|&seed| {
             let entry = &item_index.entries[seed];
-            Reverse((stats[entry.item].needs_last_resort, entry.value.to_bits()))
+            Reverse((
+                stats[entry.item].needs_last_resort,
+                share(entry.item) > 0.0,
+                entry.value.to_bits(),
+            ))
         });
         let mut remaining = total;
         for seed in seeds {
@@ -188,16 +210,23 @@ impl GreedyPass<'_> {
                 if remaining <= largest * EARLY_FINISH_NODES {
                     self.consider_early_finish(item_index.item_counts(), budget);
                 }
-                let potential =
-                    |bin_type: usize| dual_value(bin_type).min(remaining) / cost(bin_type);
-                let scored =
-                    self.best_fill(&mut item_index, seed, potential, cost, &margins, budget)?;
+                let pace =
+                    if nodes_needed > 1.0 { remaining / nodes_needed } else { f64::INFINITY };
+                let potential = |bin_type: usize| {
+                    dual_value(bin_type).min(remaining).min(pace) / cost(bin_type)
+                };
+                let terms = Terms { potential, cost, pace, margins: &margins };
+                let scored = self.best_fill(&mut item_index, seed, terms, budget)?;
                 let before_update = (remaining - total * UPDATE_DUALS_AT) / scored.value;
                 let rates = bin_types[scored.bin_type].rates.as_ref();
                 let covered = rates.and_then(|rates| margins.machines_left(rates));
                 let most = before_update.ceil().min(covered.unwrap_or(f64::INFINITY));
                 let repeats = self.buy(&mut item_index, &scored, most.max(1.0) as u32);
                 remaining -= scored.value * f64::from(repeats);
+                for &(entry, count) in &scored.taken {
+                    nodes_needed -=
+                        share(item_index.entries[entry].item) * f64::from(count * repeats);
+                }
             }
         }
         Some(item_index.item_counts())
@@ -208,12 +237,10 @@ impl GreedyPass<'_> {
         &mut self,
         item_index: &mut ItemIndex,
         seed: usize,
-        potential: impl Fn(usize) -> f64,
-        cost: impl Fn(usize) -> f64,
-        margins: &Margins,
+        terms: Terms<impl Fn(usize) -> f64, impl Fn(usize) -> f64>,
         budget: &mut WorkBudget,
     ) -> Option<ScoredFill> {
-        let packer = self.packer;
+        let (packer, Terms { potential, cost, pace, margins }) = (self.packer, terms);
         let (item, stats) = (
             &packer.items[item_index.entries[seed].item],
             &packer.stats[item_index.entries[seed].item],
@@ -252,7 +279,7 @@ impl GreedyPass<'_> {
             item_index.fill(&mut self.fill, tried, seed, budget);
             let Fill { taken, value, .. } = &self.fill;
             self.efficiency[tried] =
-                (self.efficiency[tried] + value / cost(tried) / potential(tried)) / 2.0;
+                (self.efficiency[tried] + value.min(pace) / cost(tried) / potential(tried)) / 2.0;
             let items = taken.iter().map(|&(entry, count)| (item_index.entries[entry].item, count));
             let scanned = if margins.is_empty() { tried } else { packer.bin_types.len() };
             budget.spend(scanned / 4 + taken.len());
@@ -261,7 +288,7 @@ impl GreedyPass<'_> {
             let spares_limits =
                 cost(tried) < cost(cheapest) && !packer.bin_types[tried].last_resort;
             let bin_type = if spares_limits { tried } else { cheapest };
-            let rate = value / cost(bin_type);
+            let rate = value.min(pace) / cost(bin_type);
             if best.as_ref().is_none_or(|best| (rate, *value) > (best.rate, best.value)) {
                 best = Some(ScoredFill { bin_type, taken: taken.clone(), value: *value, rate });
             }

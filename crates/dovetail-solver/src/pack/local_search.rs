@@ -43,6 +43,7 @@ impl Packer<'_> {
             params.tries = rng.u32(1..=8) as usize;
             params.limit_penalty = if rng.u32(..4) == 0 { rng.f64() } else { 0.0 };
             params.thrift = if headroom.ledger.steps() > 0 { rng.f64().powi(2) } else { 0.0 };
+            params.is_paced = failures % 2 == 1;
             items.iter().for_each(|&(item, _)| params.boosts[item] = 1.0 + rng.f64() * 0.1);
             let repacked = self.pack_greedily(&items, &headroom, &params, budget);
 

@@ -10,11 +10,14 @@ use fixedbitset::FixedBitSet;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Bin, Item, Packer};
+use super::{
+    Bin, Item, Packer,
+    lots::{Lot, lots},
+};
 use crate::{
     amounts::Amounts,
     budget::WorkBudget,
-    model::{CounterId, CounterKind, Model, SetId},
+    model::{CounterId, CounterKind, Model, SetId, select},
     solution::{Assignment, Solution},
 };
 
@@ -27,11 +30,11 @@ enum ItemPods {
     Bundle(Vec<usize>),
 }
 
-/// The pods on one tier's new nodes, as items to pack.
+/// The pods on one lot's new nodes, as items to pack.
 struct ItemBuilder<'m> {
     model: &'m Model<'m>,
     assignments: &'m [Assignment],
-    tier: usize,
+    lot: &'m Lot,
     /// Each item with, for a bundle, an assignment that sets it apart from look-alikes.
     items: IndexMap<(Item, Option<usize>), ItemPods, FxBuildHasher>,
     allowed: IndexSet<FixedBitSet, FxBuildHasher>,
@@ -45,18 +48,18 @@ struct ItemBuilder<'m> {
 
 /// A solution with the same pods placed, at no higher cost.
 pub(crate) fn pack_new_nodes(model: &Model, solution: &Solution, budget: &WorkBudget) -> Solution {
-    for_each_tier(model, solution, |packer, start| {
+    for_each_lot(model, solution, |packer, start| {
         let share = start.len() as f64 / solution.bin_types.len() as f64;
-        packer.improve(start, &mut budget.fraction(share))
+        packer.improve(start, &budget.fraction(share))
     })
 }
 
 /// The same nodes, each bought as what makes the most of stocks and commitments.
 pub(crate) fn retype_new_nodes(model: &Model, solution: &Solution) -> Solution {
-    for_each_tier(model, solution, |packer, start| packer.retype(start))
+    for_each_lot(model, solution, |packer, start| packer.retype(start))
 }
 
-fn for_each_tier(
+fn for_each_lot(
     model: &Model,
     solution: &Solution,
     repack: impl Fn(&Packer, Vec<Bin>) -> Vec<Bin>,
@@ -72,37 +75,36 @@ fn for_each_tier(
 
     let mut bin_types = Vec::new();
     let mut moves = Vec::new();
-    for tier in 0..model.tiers.len() {
+    for lot in &lots(model, solution) {
         let (items, allowed, known, allowed_in) = Default::default();
         let mut builder = ItemBuilder {
             model,
             assignments: &solution.assignments,
-            tier,
+            lot,
             items,
             allowed,
             cutoffs,
             known,
             allowed_in,
         };
-        let nodes = (0..solution.bin_types.len())
-            .filter(|&n| model.bin_types[solution.bin_types[n]].tier == tier);
-        let start: Vec<Bin> = nodes
-            .map(|node| Bin::new(solution.bin_types[node], builder.add_node(&assignments_on[node])))
-            .collect();
-        if start.is_empty() {
-            continue;
-        }
+        // The packer sees only the lot's bin types, and numbers them from zero.
+        let on_offer = Vec::from_iter(lot.bin_types.iter().map(|&it| model.bin_types[it].clone()));
+        let bin = |&node: &usize| {
+            let bin_type = lot.bin_types.partition_point(|&it| it < solution.bin_types[node]);
+            Bin::new(bin_type, builder.add_node(&assignments_on[node]))
+        };
+        let start: Vec<Bin> = lot.nodes.iter().map(bin).collect();
 
         let (items, mut sources): (Vec<Item>, Vec<ItemPods>) =
             builder.items.into_iter().map(|((item, _), source)| (item, source)).unzip();
         let allowed = builder.allowed.into_iter().collect();
-        start.iter().for_each(|bin| headroom.take(&model.bin_types[bin.bin_type], -1));
-        let packer = Packer::new(&model.bin_types, allowed, items, &headroom, model.counters.len());
+        start.iter().for_each(|bin| headroom.take(&on_offer[bin.bin_type], -1));
+        let packer = Packer::new(&on_offer, allowed, items, &headroom, model.counters.len());
         let packed = repack(&packer, start);
         for load in packed {
-            headroom.take(&model.bin_types[load.bin_type], 1);
+            headroom.take(&on_offer[load.bin_type], 1);
             let node = model.free.len() + bin_types.len();
-            bin_types.push(load.bin_type);
+            bin_types.push(lot.bin_types[load.bin_type]);
             for (item, count) in load.items {
                 sources[item].take(count, &solution.assignments, |assignment, count| {
                     moves.push((assignment, node, count))
@@ -298,7 +300,7 @@ impl ItemBuilder<'_> {
             let assignment = self.assignments[index];
             let class = &model.classes[assignment.group];
             demand.add(&class.demand, count.into());
-            volumes.extend(class.shared_volumes.iter().copied());
+            volumes.extend(assignment.volumes_to_attach(model));
             for (counter, most) in self.ceilings(assignment) {
                 let most = most.max(adds.get(&counter).copied().unwrap_or(0));
                 ceilings
@@ -317,9 +319,9 @@ impl ItemBuilder<'_> {
         cells.sort_unstable();
         cells.dedup();
         let allowed = *self.allowed_in.entry(cells).or_insert_with_key(|cells| {
-            let mut allowed = model.tiers[self.tier].clone();
-            cells.iter().for_each(|&offers| allowed.intersect_with(model.bin_types_in(offers)));
-            self.allowed.insert_full(allowed).0
+            let lies_in_all =
+                |&it: &usize| cells.iter().all(|&offers| model.bin_types_in(offers).contains(it));
+            self.allowed.insert_full(select(&self.lot.bin_types, lies_in_all)).0
         });
         Item { demand, allowed, adds: indexed(adds), ceilings: indexed(ceilings) }
     }

@@ -167,6 +167,22 @@ impl<'a> LpRelaxation<'a> {
         (demands, tightest)
     }
 
+    /// The fraction of a counter's ceiling that an item takes, if that is its tightest.
+    pub fn share(&self, item: usize, counter: usize) -> f64 {
+        self.tightest_cap[item].filter(|&(it, _)| it == counter).map_or(0.0, |(_, share)| share)
+    }
+
+    /// The counter for whose sake some items need the most nodes, and how many.
+    pub fn neediest(&self, item_counts: &[(usize, u32)]) -> Option<(usize, f64)> {
+        let mut nodes = IndexMap::<_, f64, _>::with_hasher(FxBuildHasher);
+        for &(item, count) in item_counts {
+            if let Some((counter, share)) = self.tightest_cap[item] {
+                *nodes.entry(counter).or_default() += share * f64::from(count);
+            }
+        }
+        nodes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     /// The rows with the highest duals in a set of segments: one for each resource, and one for
     /// each counter, since each counter has the whole node to itself.
     fn max_rows(&self, duals: &Duals, segment_set: usize) -> impl Iterator<Item = usize> {

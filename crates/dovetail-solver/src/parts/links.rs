@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
     HOSTNAME, Pod, Problem,
+    disjoint_sets::DisjointSets,
     model::{NodeFilter, PodSelector, SelectorIndex},
 };
 
@@ -17,40 +18,6 @@ pub(crate) struct Part {
     pub pools: Vec<usize>,
 }
 
-/// Union-find over groups.
-struct Links(Vec<usize>);
-
-impl Links {
-    fn root(&mut self, mut group: usize) -> usize {
-        while self.0[group] != group {
-            self.0[group] = self.0[self.0[group]];
-            group = self.0[group];
-        }
-        group
-    }
-
-    fn join(&mut self, one: usize, other: usize) {
-        let (one, other) = (self.root(one), self.root(other));
-        self.0[one.max(other)] = one.min(other);
-    }
-
-    /// Joins the groups that pass a test, and returns one of them.
-    fn join_all(&mut self, groups: &[usize], passes: impl Fn(usize) -> bool) -> Option<usize> {
-        let mut first = None;
-        for &group in groups {
-            if first.is_none_or(|first| self.root(first) != self.root(group)) && passes(group) {
-                self.join(*first.get_or_insert(group), group);
-            }
-        }
-        first
-    }
-
-    fn are_apart(&mut self, groups: &[Option<usize>]) -> bool {
-        let mut roots = groups.iter().flatten().map(|&group| self.root(group));
-        roots.next().is_some_and(|first| roots.any(|root| root != first))
-    }
-}
-
 /// The parts of a problem, if there are two or more that buy nodes.
 pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     if problem.pools.len() < 2 {
@@ -59,7 +26,7 @@ pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     let pod = |group: usize| &*problem.groups[group].pod;
     let groups =
         Vec::from_iter((0..problem.groups.len()).filter(|&it| problem.groups[it].count > 0));
-    let mut links = Links((0..problem.groups.len()).collect());
+    let mut links = DisjointSets::new(problem.groups.len());
     let mut by_filter = IndexMap::with_hasher(FxBuildHasher);
     for &group in &groups {
         links.join(*by_filter.entry(NodeFilter::of(pod(group))).or_insert(group), group);

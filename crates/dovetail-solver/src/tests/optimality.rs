@@ -63,21 +63,33 @@ fn check_bound(problem: &Problem) -> Result<(), String> {
         .map_or(Ok(()), |(best, how)| Err(format!("bound {bound}, but {best:?} by {how}")))
 }
 
+fn check_none_left_out(seed: u64) -> Result<(), String> {
+    tiny_problems(seed).try_for_each(|(name, problem)| {
+        let plan = Solver::new().solve(&problem);
+        let (ours, pods) = (Quality::of(&problem, &plan), supported_pods(&problem, &plan));
+        let floor = Quality { cost: Reverse(Decimal::MIN), ..ours.clone() };
+        BruteForce::beat(&problem, SpreadDomains::Possible, &pods, floor).map_or(
+            Ok(()),
+            |(best, how)| {
+                Err(format!("{name}: placed {:?}, but {:?} by {how}", ours.placed, best.placed))
+            },
+        )
+    })
+}
+
 #[test]
 fn no_pod_is_left_out_that_could_have_been_placed() {
-    for_each_seed(SEEDS, |seed| {
-        tiny_problems(seed).try_for_each(|(name, problem)| {
-            let plan = Solver::new().solve(&problem);
-            let (ours, pods) = (Quality::of(&problem, &plan), supported_pods(&problem, &plan));
-            let floor = Quality { cost: Reverse(Decimal::MIN), ..ours.clone() };
-            BruteForce::beat(&problem, SpreadDomains::Possible, &pods, floor).map_or(
-                Ok(()),
-                |(best, how)| {
-                    Err(format!("{name}: placed {:?}, but {:?} by {how}", ours.placed, best.placed))
-                },
-            )
-        })
-    });
+    for_each_seed(SEEDS, check_none_left_out);
+}
+
+#[test]
+fn nor_is_one_whose_volume_a_daemon_has_attached() {
+    assert_eq!([4930, 5732].map(check_none_left_out), [Ok(()), Ok(())]);
+}
+
+#[test]
+fn nor_is_one_that_avoids_the_daemon_of_a_less_urgent_pods_node() {
+    assert_eq!(check_none_left_out(4960), Ok(()));
 }
 
 /// Fails if any plan is better than the solver's by more than `rounding` in cost.

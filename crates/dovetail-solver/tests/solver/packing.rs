@@ -128,6 +128,26 @@ fn attach_limits_count_a_shared_volume_once() {
 }
 
 #[test]
+fn a_volume_that_a_daemon_has_attached_takes_no_second_slot() {
+    let mounting = |cpu| pod(cpu).with_volume(Volume::shared("disk", "logs"));
+    let solved = given_types([instance_type("only", 8, 80).with_attach_limit("disk", 2)])
+        .daemon(mounting("100m").with_node_selector(zone("b")))
+        .pods(1, mounting("1").with_volume(Volume::own("disk")).with_node_selector(zone("b")))
+        .solve();
+    assert_eq!(solved.places(0), ["b"]);
+}
+
+#[test]
+fn the_nodes_of_pods_that_keep_apart_are_all_filled_with_other_pods() {
+    let types =
+        (1..=64).map(|cores| instance_type(&format!("c{cores}"), cores, 10 * i64::from(cores)));
+    let listening = pod("400m").with_host_port(HostPort::new("TCP", 80));
+    let given = given_types(types).daemon(pod("100m")).pods(200, listening).pods(600, pod("500m"));
+    let solved = given.plan_with(|problem| Solver::new().with_effort(Effort::Fast).solve(problem));
+    assert_eq!(solved.plan.cost(), Decimal::from(4000), "400 cores hold them with none to spare");
+}
+
+#[test]
 fn residents_use_up_ports_and_attachments() {
     let stateful = || pod("1").with_volume(Volume::own("disk"));
     let listening = || pod("1").with_host_port(HostPort::new("TCP", 80));

@@ -179,3 +179,14 @@ fn pools_with_the_same_obstacle_are_named_together() {
         "pools default, spare: needs zone In [d], but its nodes offer a, b, c",
     );
 }
+
+#[test]
+fn a_node_whose_daemon_would_keep_out_a_more_urgent_pod_is_not_bought() {
+    let in_a = |pod: Pod| pod.with_node_selector(zone("a"));
+    let avoiding = pod("1").with_anti_affinity(AffinityTerm::new(ZONE, app("logs")));
+    let problem = given().node(node("old", "a", "1")).daemon(member("logs"));
+    assert_obstacle(
+        problem.pods(1, in_a(pod("2"))).pods(1, in_a(avoiding).with_priority(9)),
+        "a node for it would break the spread or anti-affinity of other pods in the plan",
+    );
+}
