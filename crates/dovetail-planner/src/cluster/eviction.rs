@@ -15,7 +15,7 @@ use crate::annotations::{
 };
 use crate::config::after;
 
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub(super) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const CRITICAL_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 

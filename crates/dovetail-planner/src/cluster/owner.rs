@@ -4,14 +4,22 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{NodeSelectorTerm, Pod};
 
+use super::eviction::SAFE_TO_EVICT;
 use super::object::Identity;
 use super::selectors::NODE_NAME;
 use super::workloads::controller;
+use crate::annotations::annotation;
 
 /// These make all their pods from one template. If it names a node, that is the user's choice, and
 /// the workload would be lost with the node.
 const REPLICATORS: [&str; 5] =
     ["ReplicaSet", "ReplicationController", "StatefulSet", "CloneSet", "Job"];
+
+/// Tells Cluster Autoscaler that a pod belongs to its node.
+const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
+/// Before version 2.5, Mountpoint for S3 marks its pods only by labels with this prefix, and by
+/// making them in a namespace of their own, by default this one.
+const MOUNTPOINT: (&str, &str) = ("s3.csi.aws.com/", "mount-s3");
 
 /// The kinds of owner that change how a pod is planned for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,8 +63,22 @@ fn is_agent(pod: &Pod) -> bool {
         Some("DaemonSet") => true,
         Some(kind) if REPLICATORS.contains(&kind) => false,
         // One that runs only once has work to finish, and keeps its node until it has.
-        _ => pinned_to(pod) == Some(node) && spec.restart_policy.as_deref() != Some("Never"),
+        _ if pinned_to(pod) != Some(node) || spec.restart_policy.as_deref() == Some("Never") => {
+            false
+        }
+        // Anyone can pin a pod, and nothing would start it again.
+        _ => {
+            pod.metadata.owner_references.iter().any(|owners| !owners.is_empty())
+                || says_it_may_end(pod)
+        }
     }
+}
+
+fn says_it_may_end(pod: &Pod) -> bool {
+    let (label_prefix, namespace) = MOUNTPOINT;
+    [DAEMON_SET_POD, SAFE_TO_EVICT].iter().any(|key| annotation(&pod.metadata, key) == Some("true"))
+        || pod.metadata.labels.iter().flatten().any(|(key, _)| key.starts_with(label_prefix))
+        || pod.metadata.namespace.as_deref() == Some(namespace)
 }
 
 /// The one node that every term of the pod's node affinity names by `matchFields`.
