@@ -7,7 +7,9 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [services], resourceNames: [kube-dns], verbs: [get]}
-  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list, watch]
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]

@@ -13,7 +13,7 @@ pub fn permissions(gates: &[Gate]) -> Vec<PolicyRule> {
     const WATCH: &[&str] = &["list", "watch"];
     let mut rules: Vec<(&str, &[&str], &[&str])> = vec![
         ("", &["namespaces", "persistentvolumeclaims", "persistentvolumes"], WATCH),
-        ("apps", &["daemonsets", "deployments", "statefulsets"], WATCH),
+        ("apps", &["daemonsets", "deployments", "replicasets", "statefulsets"], WATCH),
         ("policy", &["poddisruptionbudgets"], WATCH),
         ("storage.k8s.io", &["csinodes", "storageclasses", "volumeattachments"], WATCH),
         ("", &["nodes", "pods"], &["list", "watch", "patch", "delete"]),

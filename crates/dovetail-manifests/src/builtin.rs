@@ -39,6 +39,7 @@ pub use self::replicas::Replicas;
 use self::store::AnyStore;
 pub use self::store::ObjectStore;
 pub use self::unknown_fields::harmful_field;
+pub use self::workloads::needs_replica_set;
 use crate::controllers::{OtherObjects, uncounted};
 use crate::diagnostic::{Diagnostics, Origin, Problem};
 use crate::parse::{Object, closest, group_of};
@@ -123,6 +124,13 @@ impl BuiltinObjects {
     pub fn live_kinds(&mut self, for_buffers: bool) -> Vec<KindName> {
         let stores = self.stores().into_iter().filter(|it| for_buffers || !it.is_template());
         stores.map(|store| store.kind()).collect()
+    }
+
+    /// The kinds to read next, if the pods turn out to need them. ReplicaSets are many.
+    pub fn kinds_for_pods(&self) -> Vec<KindName> {
+        let is_needed = self.replica_sets.len() == 0
+            && self.pods.iter().any(|(pod, _)| needs_replica_set(&pod.metadata));
+        Vec::from_iter(is_needed.then(KindName::of::<ReplicaSet>))
     }
 
     /// The object that a CapacityBuffer refers to.

@@ -8,7 +8,7 @@ use dovetail_cloud::OfflineProvider;
 use dovetail_planner::config::Gate;
 use kube::Client;
 
-use crate::builtin::BuiltinObjects;
+use crate::builtin::{BuiltinObjects, KindName};
 use crate::diagnostic::Origin;
 use crate::input::files::Packages;
 use crate::input::{cluster, files, text};
@@ -84,11 +84,19 @@ impl<P: OfflineProvider> Manifests<P> {
         let mut manifests = Self { is_live: true, ..Self::new(provider) };
         let mut kinds = manifests.builtin.live_kinds(settings.has(Gate::CapacityBuffer));
         kinds.extend(manifests.karpenter.live_kinds(settings));
-        cluster::visit(client, &kinds, diagnostics, &mut |object, found| {
-            manifests.add(object, found);
-        })
-        .await?;
+        manifests.list(client, &kinds, diagnostics).await?;
+        manifests.list(client, &manifests.builtin.kinds_for_pods(), diagnostics).await?;
         Ok(manifests)
+    }
+
+    async fn list(
+        &mut self,
+        client: &Client,
+        kinds: &[KindName],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), ListError> {
+        cluster::visit(client, kinds, diagnostics, &mut |object, found| self.add(object, found))
+            .await
     }
 
     /// Holds Karpenter's kinds to their CRDs as strictly as the API server would. Of the built-in

@@ -68,9 +68,14 @@ fn a_kind_is_missed_only_where_it_matters() {
     dump("").assert_said(&["no Pod, so every node looks empty"]);
     dump(&running("a", "DaemonSet", "")).assert_said(&["no DaemonSet", "no PodDisruptionBudget"]);
     dump(&running("a", "Job", volume)).assert_said(&["no PersistentVolumeClaim", "no CSINode"]);
+    let rollout = "name: on-a, labels: {rollouts-pod-template-hash: v1}, generation: 2";
+    dump(&running("a", "ReplicaSet", "").replace("name: on-a", rollout))
+        .assert_said(&["no ReplicaSet"]);
     let plain = dump(&running("a", "Job", ""));
     assert!(
-        !["CSINode", "DaemonSet", "Volume"].iter().any(|kind| plain.stderr.contains(kind)),
+        !["CSINode", "DaemonSet", "ReplicaSet", "Volume"]
+            .iter()
+            .any(|kind| plain.stderr.contains(kind)),
         "{plain:#?}"
     );
     assert!(plain.stdout.contains("no NodeClaim"), "{plain:#?}");

@@ -46,6 +46,20 @@ async fn plan_reads_the_current_context() {
     let listed = BTreeSet::from_iter(listed);
     assert_eq!(dumped(include_str!("../../../../docs/cli.md")), listed);
     assert_eq!(dumped(&folder.run("savings --help").stdout.replace("\\\n", "")), listed);
+
+    // Editing its spec takes a pod to its second generation.
+    for image in ["pause", "other"] {
+        let labels = json!({"rollouts-pod-template-hash": "v1"});
+        let pod = json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": {"name": "canary", "namespace": "default", "labels": labels},
+            "spec": {"containers": [{"name": "c", "image": image}], "schedulerName": "idle"},
+        });
+        bed.apply_all(&[pod]).await.unwrap();
+    }
+    folder.plan("--effort fast").succeeded();
+    let requests = bed.requests().unwrap();
+    assert!(requests.iter().any(|r| r.user == reader.user() && r.resource == "replicasets"));
 }
 
 /// The resources that the command for a dump in this text collects.

@@ -7,7 +7,7 @@ use dovetail_kube::Kind;
 use dovetail_planner::annotations::Nomination;
 use dovetail_planner::cluster::{Cluster, Object, PodName, PodRecord};
 use dovetail_planner::nodeclaim;
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass, VolumeAttachment};
@@ -23,6 +23,9 @@ pub(super) type Key<'a> = (&'a str, &'a str);
 
 /// A kind that the controller watches.
 pub(super) trait Cached: Kind {
+    /// The label selector of the objects that are watched, if not all are.
+    const SELECTOR: Option<&str> = None;
+
     /// Stores the object's `new` version, or forgets it if there is none.
     fn update(context: &Context, cache: &mut Cache, key: Key<'_>, new: Option<Self>);
 
@@ -185,6 +188,15 @@ impl Cached for PersistentVolume {
 impl Cached for VolumeAttachment {
     fn update(_: &Context, cache: &mut Cache, (_, name): Key<'_>, new: Option<Self>) {
         cache.planner.attachments.set_attachment(name.to_owned(), new);
+    }
+}
+
+impl Cached for ReplicaSet {
+    /// Most are Deployments' old revisions, and a Deployment has its own template.
+    const SELECTOR: Option<&str> = Some("!pod-template-hash");
+
+    fn update(_: &Context, cache: &mut Cache, key: Key<'_>, new: Option<Self>) {
+        update_cluster(&mut cache.planner.cluster, key, new.as_ref());
     }
 }
 

@@ -9,14 +9,14 @@ use dovetail_kube::events::about;
 use dovetail_kube::{Decoded, version, watch_config};
 use dovetail_metrics::Counter;
 use futures::StreamExt;
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass, VolumeAttachment};
 use kube::ResourceExt;
 use kube::core::error_boundary::InvalidObject;
 use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{Event, watcher};
+use kube::runtime::watcher::{Config, Event, watcher};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
@@ -41,6 +41,7 @@ pub(crate) async fn start_watches(context: &Arc<Context>, tasks: &mut JoinSet<()
         start::<Pod>(context, tasks),
         start::<DaemonSet>(context, tasks),
         start::<Deployment>(context, tasks),
+        start::<ReplicaSet>(context, tasks),
         start::<StatefulSet>(context, tasks),
         start::<Namespace>(context, tasks),
         start::<PodDisruptionBudget>(context, tasks),
@@ -68,7 +69,8 @@ fn start<K: Cached>(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> oneshot:
 
 async fn follow<K: Cached>(context: Arc<Context>, listed: oneshot::Sender<()>) {
     let objects = context.api.all::<Decoded<K>>();
-    let mut events = pin!(watcher(objects, watch_config().page_size(PAGE_SIZE)).default_backoff());
+    let config = K::SELECTOR.into_iter().fold(watch_config().page_size(PAGE_SIZE), Config::labels);
+    let mut events = pin!(watcher(objects, config).default_backoff());
     let (kind, mut listed) = (K::kind(&()), Some(listed));
     let key = |object: &Decoded<K>| -> Box<str> {
         [object.namespace().unwrap_or_default(), object.name_any()].join("/").into()

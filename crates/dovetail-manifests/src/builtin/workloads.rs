@@ -18,6 +18,12 @@ use crate::{Caveat, limits};
 
 const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
 
+/// Whether a pod is a Rollout's, and may have been resized. Only its ReplicaSet then says how large
+/// its replacement pod will be.
+pub fn needs_replica_set(pod: &ObjectMeta) -> bool {
+    label(pod, ROLLOUT_HASH).is_some() && pod.generation != Some(1)
+}
+
 /// An object's namespace, kind and name.
 type Key<'a> = (&'a str, &'a str, &'a str);
 

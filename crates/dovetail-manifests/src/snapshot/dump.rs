@@ -11,7 +11,7 @@ use kube::ResourceExt;
 
 use super::Snapshot;
 use crate::Caveat;
-use crate::builtin::{Admitted, Outline, volume_of};
+use crate::builtin::{Admitted, Outline, needs_replica_set, volume_of};
 
 impl Snapshot {
     /// One caveat for each kind that the input has none of, though its other objects call for some.
@@ -57,6 +57,12 @@ impl Snapshot {
             all.deployments.len(),
             &|| is_owner("ReplicaSet"),
             "a single replica is taken to have a gap in service",
+        );
+        check(
+            "ReplicaSet",
+            all.replica_sets.len(),
+            &|| pods.iter().any(|pod| needs_replica_set(&pod.metadata)),
+            "a Rollout's resized pods are taken to restart no larger",
         );
         check(
             "StatefulSet",

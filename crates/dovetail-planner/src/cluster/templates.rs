@@ -44,7 +44,8 @@ impl Origin {
         // What sets such a pod apart from its template is a webhook, which the next will pass too.
         let is_as_admitted = annotation(&pod.metadata, SIZED_BY_VPA).is_some()
             || (generation == Some(1)
-                && Workload::of(pod).is_some_and(|it| it.kind() == "Deployment"));
+                && Workload::of(pod)
+                    .is_some_and(|it| matches!(it.kind(), "Deployment" | "Rollout")));
         (!is_as_admitted).then(|| Self {
             controller: Workload::new(
                 Identity::of(&pod.metadata).namespace,

@@ -1,6 +1,6 @@
 //! The pods that will follow those that run now, and the eviction API's view of those that do not.
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -33,6 +33,23 @@ fn a_replacement_pod_is_as_large_as_its_template_unless_a_webhook_sizes_it() {
             [expected],
             "{patch}"
         );
+    }
+}
+
+#[test]
+fn a_rollouts_pod_that_was_resized_is_replaced_from_its_replica_set() {
+    for (generation, expected) in
+        [(2, "Underutilized a -> medium"), (1, "Underutilized a -> small")]
+    {
+        let metadata = json!({
+            "generation": generation,
+            "labels": {"rollouts-pod-template-hash": "v1"},
+            "ownerReferences": owned_by("apps/v1", "ReplicaSet", "web-v1"),
+        });
+        let mut world = World::disrupting(json!({}));
+        world.run_web("a", "large", 0).add(&workload::<ReplicaSet>("web-v1", 1, "3"));
+        world.add(&replica("web-0", "1", "a", json!({"metadata": metadata})));
+        assert_eq!(world.verdicts(), [expected]);
     }
 }
 

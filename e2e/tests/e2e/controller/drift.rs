@@ -2,7 +2,7 @@
 
 use dovetail_api::conditions::DRIFTED;
 use dovetail_api::{Conditioned, NodeClaim};
-use dovetail_e2e::manifests::{deployment, in_pool, pool};
+use dovetail_e2e::manifests::{deployment, drifted, in_pool, pool};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -48,5 +48,25 @@ async fn drift_follows_the_pool_and_expiry_ignores_budgets() {
     rig.event_saying("Expired", "brief", "1s").await;
     let only_the_first = |all: &[NodeClaim]| all.len() == 1 && all[0].uid() == claim.uid();
     rig.bed.wait_for("the expired claim to go", only_the_first).await.unwrap();
+    rig.finish(controller).await;
+}
+
+#[tokio::test]
+async fn a_replacement_is_sized_for_the_template_of_a_replica_set_with_no_deployment() {
+    let set = |cpu| {
+        let mut set = deployment("web", 1, cpu, "1Gi");
+        set["kind"] = "ReplicaSet".into();
+        set
+    };
+    let rig = Rig::start().await;
+    rig.apply_pending(&[pool("main", 8), set("500m")]).await;
+    // The pod that exists keeps its size.
+    rig.apply(&[set("6")]).await;
+    let controller = rig.run().await;
+    let old = rig.settled(1).await.remove(0);
+    rig.apply(&[drifted(pool("main", 8))]).await;
+    rig.gone(&old).await;
+    rig.settled(1).await;
+    assert_eq!(rig.sim.launches().len(), 2);
     rig.finish(controller).await;
 }
