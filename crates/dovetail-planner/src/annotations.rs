@@ -35,8 +35,8 @@ pub use self::deletion_cost::{
 pub(crate) use self::filled::Filled;
 pub use self::nomination::{BindOrder, Nomination, NominationEntry};
 pub(crate) use self::opt_ins::{replaces_expired_first, replaces_misfits};
-pub(crate) use self::released::TEMPLATE_HASH_LABEL;
 pub use self::released::{RELEASED_LABEL, release, restore};
+pub(crate) use self::released::{TEMPLATE_HASH_LABEL, released_labels};
 pub use self::replaces::remove_replaces;
 pub(crate) use self::replaces::{replaced_by, set_replaces};
 pub(crate) use self::steering::AVOID_TAINTS;

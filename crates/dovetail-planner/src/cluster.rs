@@ -7,6 +7,7 @@ mod buffer;
 mod daemons;
 mod eviction;
 mod interner;
+mod label_index;
 mod machine;
 pub(crate) mod node;
 mod object;
@@ -38,6 +39,7 @@ use rustc_hash::FxHashMap;
 
 pub use buffer::BufferPods;
 pub(crate) use daemons::Daemon;
+pub(crate) use label_index::LabelIndex;
 pub(crate) use machine::{
     ClaimRecord, Machine, amounts, charge_of, expires_at, last_pod_event_time, settled_labels,
     starting_since, with_standard_keys,
@@ -52,7 +54,7 @@ pub use pod_name::PodName;
 pub(crate) use workloads::Scale;
 pub use workloads::Workload;
 
-pub(crate) use profile::{PreferredSpread, Profile, Restriction, SpecError, Term};
+pub(crate) use profile::{PreferredSpread, Profile, RequiredSpread, Restriction, SpecError, Term};
 pub(crate) use sizes::Shortfalls;
 pub use storage::VolumeProblem;
 pub(crate) use storage::{LocalVolumes, Mounts};

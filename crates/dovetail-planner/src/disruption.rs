@@ -14,6 +14,7 @@
 //! | `soft_drain` | Chooses the nodes of busy pools that are left to run dry |
 //! | `static_pools` | Replaces the nodes of static pools one for one |
 //! | `consolidation` | Asks the solver which of the others to remove or replace |
+//! | `order` | Rehearses each move, for an order in which the scheduler admits its pods |
 
 mod assessment;
 mod availability;
@@ -35,7 +36,9 @@ mod findings;
 mod impact;
 mod marks;
 mod moves;
+mod order;
 mod pace;
+mod pdb_ledger;
 mod recheck;
 mod rollback;
 mod safety;
@@ -203,8 +206,8 @@ impl Disruptor {
         now: Timestamp,
     ) -> Assessment {
         let swaps = static_pools::replace(self, cluster, instance_types, &mut eligible);
-        let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
-        let mut keeping = |empty: &[usize]| {
+        let keeping = |empty: &[usize]| {
+            let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
             let mut candidates = eligible.clone();
             for &at in empty {
                 (candidates[at].verdict, candidates[at].takes_pods) =
@@ -214,11 +217,10 @@ impl Disruptor {
             moves.extend(swaps.iter().map(|(swap, _)| swap.clone()));
             let repacked = consolidation::repack(
                 self,
-                cluster,
                 instance_types,
                 &mut candidates,
                 &mut moves,
-                now,
+                &mut blockers,
             );
             let next_claims = match swaps.first() {
                 Some((swap, claim)) => vec![claim.clone(); swap.replacements.len()],

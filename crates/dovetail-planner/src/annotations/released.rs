@@ -4,6 +4,7 @@
 //! keeps serving, and the ReplicaSet makes another. It stays owned, though not controlled, so that
 //! it is still deleted with its ReplicaSet.
 
+use dovetail_solver::Labels;
 use k8s_openapi::api::core::v1::Pod;
 
 /// The label by which a Deployment's ReplicaSet knows its pods.
@@ -14,6 +15,14 @@ pub const RELEASED_LABEL: &str = "dovetail/released";
 /// Takes a pod from its ReplicaSet, which then starts its replacement pod.
 pub fn release(pod: &mut Pod) {
     relabel(pod, TEMPLATE_HASH_LABEL, RELEASED_LABEL, false);
+}
+
+/// The labels that a pod has once it is released.
+pub(crate) fn released_labels(labels: &Labels) -> Labels {
+    let mut labels = labels.clone();
+    let hash = labels.remove(TEMPLATE_HASH_LABEL);
+    labels.extend(hash.map(|hash| (RELEASED_LABEL.to_owned(), hash)));
+    labels
 }
 
 /// Gives a released pod back to its ReplicaSet, which then deletes whichever pod it has too many.

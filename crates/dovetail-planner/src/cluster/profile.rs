@@ -8,8 +8,8 @@ use dovetail_resources::{RequestsError, Resources};
 use dovetail_solver::{HostPort, Labels, Pod, Requirement, Requirements, Spread};
 use k8s_openapi::api::core::v1 as core;
 
-use super::read_toleration;
 use super::selectors::{self, NODE_NAME, different, label_selector, merge_label_keys, same};
+use super::{Cluster, read_toleration};
 use crate::annotations::steering::is_hold_toleration;
 
 /// What the replicas of a workload have in common.
@@ -23,8 +23,7 @@ pub(crate) struct Profile {
     pub node_preferences: Vec<(i32, Requirements)>,
     pub preferred_spreads: Vec<PreferredSpread>,
     pub spread_selectors: Vec<Requirements>,
-    /// The keys of its required spreads over domains that are larger than a node.
-    pub spread_domains: Vec<String>,
+    pub required_spreads: Vec<RequiredSpread>,
     pub has_host_ports: bool,
     pub restriction: Option<Restriction>,
     /// The first thing that could not be translated. The rest still was, as a bound pod needs it.
@@ -52,6 +51,17 @@ pub(crate) struct PreferredSpread {
     pub max_skew: u32,
 }
 
+/// What a `DoNotSchedule` spread asks for. The solver's own rule is in the profile's `base`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RequiredSpread {
+    pub key: String,
+    pub selector: Requirements,
+    pub max_skew: u32,
+    pub min_domains: u32,
+    pub honors_node_affinity: bool,
+    pub honors_taints: bool,
+}
+
 /// Why a pod may take room on an existing node, but gets no new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Restriction {
@@ -70,6 +80,37 @@ pub(crate) enum SpecError {
 impl Term {
     pub(crate) fn is_in_own_namespace(&self) -> bool {
         self.namespaces.is_empty() && self.namespace_selector.is_none()
+    }
+
+    /// Whether the term of a pod in namespace `own` is about a pod of this namespace and labels.
+    pub(crate) fn selects(
+        &self,
+        own: &str,
+        namespace: &str,
+        labels: &Labels,
+        cluster: &Cluster,
+    ) -> bool {
+        let is_selected = |selector: &Requirements| {
+            selector.matches(cluster.namespaces.get(namespace).map_or(&Labels::new(), |it| it))
+        };
+        let looks_in = (self.is_in_own_namespace() && namespace == own)
+            || self.namespaces.iter().any(|listed| listed == namespace)
+            || self.namespace_selector.as_ref().is_some_and(is_selected);
+        looks_in && self.selector.matches(labels)
+    }
+}
+
+impl RequiredSpread {
+    /// As in kube-scheduler, an empty selector counts no pods.
+    pub(crate) fn selects(&self, labels: &Labels) -> bool {
+        !self.selector.is_empty() && self.selector.matches(labels)
+    }
+
+    fn rule(&self) -> Spread {
+        Spread::new(&self.key, self.max_skew, self.selector.clone())
+            .with_min_domains(self.min_domains)
+            .with_honor_node_affinity(self.honors_node_affinity)
+            .with_honor_taints(self.honors_taints)
     }
 }
 
@@ -101,20 +142,36 @@ impl Profile {
         self.spread_selectors.iter().chain(self.terms.iter().map(|term| &term.selector))
     }
 
+    /// Its required terms of pod affinity.
+    pub(crate) fn affinities(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| !term.repels && term.weight.is_none())
+    }
+
+    /// Its required terms of pod anti-affinity.
+    pub(crate) fn anti_affinities(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| term.repels && term.weight.is_none())
+    }
+
+    /// The keys of its required rules over domains that are larger than a node.
+    pub(crate) fn domain_keys(&self) -> impl Iterator<Item = &str> {
+        let terms = self.terms.iter().filter(|term| term.weight.is_none()).map(|term| &*term.key);
+        terms.chain(self.required_spreads.iter().map(|it| &*it.key)).filter(|key| *key != HOSTNAME)
+    }
+
     /// Whether the pod, once bound, keeps others out of its domain.
     pub(crate) fn repels_newcomers(&self) -> bool {
-        self.terms.iter().any(|term| term.repels && term.weight.is_none())
+        self.anti_affinities().next().is_some()
     }
 
     /// Whether it has required pod affinity.
     pub(crate) fn has_affinity(&self) -> bool {
-        self.terms.iter().any(|term| !term.repels && term.weight.is_none())
+        self.affinities().next().is_some()
     }
 
     /// Whether other pods can rule a node out for it.
     pub(crate) fn depends_on_others(&self) -> bool {
         self.has_host_ports
-            || !self.spread_domains.is_empty()
+            || !self.required_spreads.is_empty()
             || self.terms.iter().any(|term| term.weight.is_none())
     }
 
@@ -188,16 +245,14 @@ impl Profile {
     fn read_spreads(&mut self, spec: &core::PodSpec, labels: &Labels) {
         for constraint in spec.topology_spread_constraints.iter().flatten() {
             let read = spread(constraint, labels);
-            let Some((rule, selector)) = self.check("topologySpreadConstraints", read) else {
-                continue;
-            };
-            self.spread_selectors.push(selector.clone());
-            let key = canonical_key(&constraint.topology_key).to_owned();
+            let Some(spread) = self.check("topologySpreadConstraints", read) else { continue };
+            self.spread_selectors.push(spread.selector.clone());
             if constraint.when_unsatisfiable == "DoNotSchedule" {
-                self.spread_domains.extend((key != HOSTNAME).then_some(key));
-                self.edit(|pod| pod.with_spread(rule));
+                self.edit(|pod| pod.with_spread(spread.rule()));
+                self.required_spreads.push(spread);
             } else {
-                let max_skew = constraint.max_skew.unsigned_abs();
+                let rule = spread.rule().preferred();
+                let RequiredSpread { key, selector, max_skew, .. } = spread;
                 self.preferred_spreads.push(PreferredSpread { rule, key, selector, max_skew });
             }
         }
@@ -255,10 +310,11 @@ fn host_port(port: &core::ContainerPort, number: i32) -> Result<HostPort, String
     }
 }
 
+/// The constraint as it would be if it were required.
 fn spread(
     constraint: &core::TopologySpreadConstraint,
     labels: &Labels,
-) -> Result<(Spread, Requirements), String> {
+) -> Result<RequiredSpread, String> {
     let positive = |field: &str, number: i32| match u32::try_from(number) {
         Ok(number @ 1..) => Ok(number),
         _ => Err(format!("{field} must be at least 1, not {number}")),
@@ -272,15 +328,17 @@ fn spread(
     let mut selector = label_selector(constraint.label_selector.as_ref())?;
     merge_label_keys(&mut selector, labels, constraint.match_label_keys.as_deref(), same);
 
-    let key = topology_key(&constraint.topology_key)?;
     let (affinity, taints) = (&constraint.node_affinity_policy, &constraint.node_taints_policy);
-    let spread = Spread::new(key, positive("maxSkew", constraint.max_skew)?, selector.clone())
-        .with_min_domains(positive("minDomains", constraint.min_domains.unwrap_or(1))?)
-        .with_honor_node_affinity(honors("nodeAffinityPolicy", affinity.as_deref(), true)?)
-        .with_honor_taints(honors("nodeTaintsPolicy", taints.as_deref(), false)?);
+    let spread = RequiredSpread {
+        key: topology_key(&constraint.topology_key)?.to_owned(),
+        selector,
+        max_skew: positive("maxSkew", constraint.max_skew)?,
+        min_domains: positive("minDomains", constraint.min_domains.unwrap_or(1))?,
+        honors_node_affinity: honors("nodeAffinityPolicy", affinity.as_deref(), true)?,
+        honors_taints: honors("nodeTaintsPolicy", taints.as_deref(), false)?,
+    };
     match constraint.when_unsatisfiable.as_str() {
-        "DoNotSchedule" => Ok((spread, selector)),
-        "ScheduleAnyway" => Ok((spread.preferred(), selector)),
+        "DoNotSchedule" | "ScheduleAnyway" => Ok(spread),
         other => {
             Err(format!("whenUnsatisfiable must be DoNotSchedule or ScheduleAnyway, not {other:?}"))
         }

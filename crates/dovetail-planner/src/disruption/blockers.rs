@@ -7,8 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::availability::{Availability, Clearance};
+use super::pdb_ledger::PdbLedger;
 use super::{BlockedReason, Cause, MoveBackoff, Safety, surge};
-use crate::cluster::{Cluster, Machine, Owner, Pdb, PodRecord, Workload};
+use crate::cluster::{Cluster, Machine, Owner, Pdb, PodName, PodRecord, Workload};
 use crate::config::after;
 
 /// A rollout that has made no pod for this long is paused or stuck, and holds no node any more.
@@ -20,6 +21,8 @@ pub(super) struct Blockers<'a> {
     pub safety: Safety,
     pub backoff: &'a MoveBackoff,
     pub now: Timestamp,
+    /// The pods whose replacement pods could not start beside them.
+    pub unsurged: FxHashSet<PodName>,
     /// By namespace and by the address of the interned labels.
     budgets: FxHashMap<(&'a str, *const Labels), Vec<&'a Pdb>>,
     forecasts: FxHashMap<&'a Workload, Availability>,
@@ -32,8 +35,8 @@ impl<'a> Blockers<'a> {
         backoff: &'a MoveBackoff,
         now: Timestamp,
     ) -> Self {
-        let (budgets, forecasts) = Default::default();
-        Self { cluster, safety, backoff, now, budgets, forecasts }
+        let (unsurged, budgets, forecasts) = Default::default();
+        Self { cluster, safety, backoff, now, unsurged, budgets, forecasts }
     }
 
     /// The PodDisruptionBudgets that the API server consults before it evicts a pod.
@@ -87,6 +90,7 @@ impl<'a> Blockers<'a> {
 
     pub(super) fn can_surge(&self, pod: &PodRecord) -> bool {
         self.safety.surge_lone_replicas
+            && !self.unsurged.contains(&pod.name)
             && surge::is_possible(pod, self.cluster)
             && !pod.workload.iter().any(|workload| self.backoff.forbids_surge(workload, self.now))
     }
@@ -153,12 +157,12 @@ impl<'a> Blockers<'a> {
     }
 
     /// What forbids stopping these pods all at once, with no replacement pod started before.
-    pub(super) fn of_deferred(
+    pub(super) fn of_stopping(
         &mut self,
         pods: impl Iterator<Item = &'a PodRecord>,
         cause: Cause,
     ) -> Option<BlockedReason> {
-        let (mut left, mut spent) = (FxHashMap::default(), FxHashMap::<_, usize>::default());
+        let (mut left, mut ledger) = (FxHashMap::default(), PdbLedger::default());
         for pod in pods {
             if let Some((workload, forecast)) = pod.replica_of().zip(self.availability(pod)) {
                 let left = left.entry(workload).or_insert(forecast);
@@ -167,12 +171,8 @@ impl<'a> Blockers<'a> {
                 }
                 left.lose(pod);
             }
-            for budget in self.budgets_of(pod).iter().filter(|_| pod.ready) {
-                let spent = spent.entry((pod.name.namespace(), budget.name.clone())).or_default();
-                *spent += 1;
-                if *spent > budget.allowed {
-                    return Some(BlockedReason::PodBudget(pod.name.clone(), budget.name.clone()));
-                }
+            if let Some(reason) = ledger.spend(pod, self) {
+                return Some(reason);
             }
         }
         None
@@ -197,6 +197,7 @@ impl<'a> Blockers<'a> {
         let pods = self.cluster.pods.on_node(machine.name()).pods.iter();
         // Pods that tolerate the move's taint all end at once, with their node.
         let mut ending = FxHashMap::<&Workload, Availability>::default();
+        let mut ledger = PdbLedger::default();
         most_lasting(pods.filter_map(|pod| {
             let clearance = match pod.replica_of().zip(self.availability(pod)) {
                 Some((workload, forecast))
@@ -215,7 +216,9 @@ impl<'a> Blockers<'a> {
             let by_loss = self.of_work(pod, cause).or_else(|| self.of_volume(pod));
             let unready = pod.workload.clone().filter(|_| clearance == Clearance::Wait);
             let unready = unready.map(|it| BlockedReason::TooFewReady(pod.name.clone(), it));
-            most_lasting(by_rule.into_iter().chain(by_loss).chain(unready))
+            let ends = pod.eviction.follows_node && pod.is_workload();
+            let overdrawn = ends.then(|| ledger.spend(pod, self)).flatten();
+            most_lasting(by_rule.into_iter().chain(by_loss).chain(unready).chain(overdrawn))
         }))
     }
 }

@@ -5,6 +5,9 @@ use dovetail_api::{NodePool, NodePoolSpec};
 use dovetail_solver::Decimal;
 use jiff::Timestamp;
 
+use super::availability::Clearance;
+use super::blockers::Blockers;
+use super::moves::price_of_a_gap;
 use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Retired};
 use crate::annotations::{replaces_expired_first, replaces_misfits};
 use crate::cluster::{Cluster, Daemon, Machine, PodRecord};
@@ -21,8 +24,10 @@ pub(super) struct Candidate<'a> {
     pub quote: Option<Quote>,
     /// The pods that would need another node.
     pub pods: Vec<&'a PodRecord>,
-    /// Those of them that have a required spread, and run until their replacement pods are Ready.
-    pub surged: Vec<&'a PodRecord>,
+    /// Those of them that the solver counts where they are, as well as where it puts them.
+    pub lingering: Vec<&'a PodRecord>,
+    /// Those of them that are not evicted, and stop with the node.
+    pub deferred: Vec<&'a PodRecord>,
     /// A DaemonSet that has no room on the node.
     pub misfit: Option<&'a Daemon>,
     /// Why it ought to go whatever that costs, and since when.
@@ -36,8 +41,8 @@ pub(super) struct Candidate<'a> {
     pub deferral: Option<BlockedReason>,
     /// Whether pods may be moved onto it.
     pub takes_pods: bool,
-    /// Whether it must be replaced, and has work in progress to wait for. That is not in `pods`.
-    pub has_work: bool,
+    /// If it must be replaced: the work in progress to wait for. That is not in `pods`.
+    pub work: Vec<&'a PodRecord>,
     /// Whether its replacements may use its share of its pool's limits.
     pub lends_capacity: bool,
     /// What retiring it must save, for the harm that it would do.
@@ -95,7 +100,8 @@ impl<'a> Candidate<'a> {
             price: quote.as_ref().map(|quote| quote.price),
             quote,
             pods,
-            surged: Vec::new(),
+            lingering: Vec::new(),
+            deferred: Vec::new(),
             misfit,
             must_replace: must_replace(machine, cluster.pool(pool), misfit, now),
             destinations: None,
@@ -103,7 +109,7 @@ impl<'a> Candidate<'a> {
             verdict: Verdict::Leaving,
             deferral: None,
             takes_pods: false,
-            has_work: false,
+            work: Vec::new(),
             lends_capacity: true,
             min_saving: Decimal::ZERO,
             is_busy: false,
@@ -120,7 +126,17 @@ impl<'a> Candidate<'a> {
 
     /// The least is replaced first: an empty node, and last one with work in progress.
     pub(super) fn urgency(&self) -> impl Ord + use<> {
-        (self.has_work, !self.pods.is_empty(), self.due_since())
+        (!self.work.is_empty(), !self.pods.is_empty(), self.due_since())
+    }
+
+    /// Raises what retiring it for price must save, if that leaves a workload with no Ready pod.
+    pub(super) fn price_gaps(&mut self, blockers: &mut Blockers<'a>) {
+        if self.cause.is_saving()
+            && blockers.safety.wait_for_ready
+            && self.pods.iter().any(|it| blockers.forecast(it, self.cause) == Clearance::Interrupt)
+        {
+            self.min_saving = self.min_saving.max(price_of_a_gap(self.price.unwrap_or_default()));
+        }
     }
 
     /// Records that the node stays, for want of a move.

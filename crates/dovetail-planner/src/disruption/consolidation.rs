@@ -1,23 +1,28 @@
-//! Asking the solver about the nodes that may go, and naming its answer.
+//! Asking the solver about the nodes that may go, until its moves can be carried out.
+
+mod concessions;
+mod naming;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 
-use dovetail_api::labels::{CAPACITY_TYPE, ZONE};
+use dovetail_api::labels::CAPACITY_TYPE;
 use dovetail_api::{ConsolidationPolicy, NodeClaim, taints};
-use dovetail_solver::repack::{self, Fleet};
-use dovetail_solver::{Decimal, Effect, Effort, GroupId, NodeId, Taint, Target};
+use dovetail_solver::repack::{self, Fleet, Repacking};
+use dovetail_solver::{Decimal, Effect, Effort, GroupId, NodeId, Obstacle, Reason, Taint};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
+use self::naming::Namer;
 use super::blockers::Blockers;
 use super::candidate::{Candidate, Verdict};
-use super::{
-    BlockedReason, Cause, Destination, Disruptor, InstanceTypes, Move, Replacement, Transfer,
-};
+use super::order::Leaver;
+use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Move};
 use crate::cluster::{Cluster, Machine, PodRecord};
-use crate::pricing::Purchase;
 use crate::provisioning::{FleetNode, FleetProblem};
+
+/// A search can leave other pods stuck than the last did. After this many, only the first move is
+/// worth another. The rest are planned again before they start.
+const THOROUGH_SEARCHES: usize = 4;
 
 type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 
@@ -26,15 +31,35 @@ type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 /// Returns the claims for the first of these moves.
 pub(super) fn repack<'a>(
     settings: &Disruptor,
-    cluster: &'a Cluster,
     instance_types: &'a InstanceTypes,
     candidates: &mut [Candidate<'a>],
     moves: &mut Vec<Move>,
-    now: Timestamp,
+    blockers: &mut Blockers<'a>,
 ) -> Vec<NodeClaim> {
-    if !candidates.iter().any(|candidate| candidate.budget().is_some()) {
-        return Vec::new();
+    // Each search that fails makes a concession, and a node has only so many to make.
+    let mut searches = 0;
+    while candidates.iter().any(|candidate| candidate.budget().is_some()) {
+        let reviewed = if searches < THOROUGH_SEARCHES { usize::MAX } else { 1 };
+        if let Some(claims) =
+            search(settings, instance_types, candidates, moves, reviewed, blockers)
+        {
+            return claims;
+        }
+        searches += 1;
     }
+    Vec::new()
+}
+
+/// As [`repack`], unless pods are stuck in the first `reviewed` moves or held where they are.
+fn search<'a>(
+    settings: &Disruptor,
+    instance_types: &'a InstanceTypes,
+    candidates: &mut [Candidate<'a>],
+    moves: &mut Vec<Move>,
+    reviewed: usize,
+    blockers: &mut Blockers<'a>,
+) -> Option<Vec<NodeClaim>> {
+    let (cluster, now) = (blockers.cluster, blockers.now);
     let fleet_nodes = fleet_nodes(cluster, candidates, now);
     // Otherwise a move would trade the room that was bought ahead for a smaller node. A move that
     // need not save has nothing to bound what that room costs.
@@ -103,36 +128,79 @@ pub(super) fn repack<'a>(
     let repacker =
         settings.min_saving.into_iter().fold(repacker, repack::Repacker::with_min_saving);
     let repacking = repacker.repack(&fleet);
-    // A spread may not select a surged pod after all, as that loses its template's hash.
-    let unplaceable =
-        repacking.stays().iter().filter(|it| matches!(it.1, repack::Stay::Unplaceable(..)));
-    let deferring = repacking.moves().iter().filter(|one| !one.deferred().is_empty());
-    let held = unplaceable.map(|(node, _)| node).chain(deferring.flat_map(repack::Move::retired));
-    if held.flat_map(|node| mem::take(&mut candidates[node.index()].surged)).count() > 0 {
-        return repack(settings, cluster, instance_types, candidates, moves, now);
+
+    let mut namer = Namer::new(fleet.problem(), &fleet_nodes, &pods, repacking.moves(), blockers);
+    let named = repacking.moves().iter().map(|one| namer.name(one, candidates, blockers));
+    let (named, stuck): (Vec<_>, Vec<_>) = named.unzip();
+    let mut is_final = review_held(&repacking, &pods, candidates, blockers);
+    for (one, stuck) in repacking.moves().iter().zip(&stuck).take(reviewed) {
+        is_final &= review_move(one, stuck, &pods, candidates, blockers);
     }
-    let mut blockers = Blockers::new(cluster, settings.safety, &settings.backoff, now);
-    for one in repacking.moves().iter().filter(|one| !one.deferred().is_empty()) {
-        for node in one.retired() {
-            let candidate = &mut candidates[node.index()];
-            let deferred = pods[node].iter().filter(|(group, _)| one.deferred().contains(group));
-            let reason = blockers.of_deferred(deferred.map(|(_, pod)| *pod), candidate.cause);
-            if let Some(reason) = reason {
-                candidate.keep(reason);
-                return repack(settings, cluster, instance_types, candidates, moves, now);
-            }
-        }
+    if !is_final {
+        return None;
     }
     for (node, stay) in repacking.stays() {
         let candidate = &mut candidates[node.index()];
-        candidate.keep(reason(stay, candidate, &pods[node]));
+        if candidate.budget().is_some() {
+            candidate.keep(reason(stay, candidate, &pods[node]));
+        }
     }
-
-    let mut namer =
-        Namer { fleet: &fleet, fleet_nodes: &fleet_nodes, candidates, pods, zones: Vec::new() };
-    moves.extend(repacking.moves().iter().map(|one| namer.name(one)));
+    moves.extend(named);
     let launches = repacking.moves().iter().take(1).flat_map(repack::Move::launches);
-    launches.map(|node| templates.claim(fleet.problem(), node)).collect()
+    Some(launches.map(|node| templates.claim(fleet.problem(), node)).collect())
+}
+
+/// Gives way for the pods that have no place because they linger. Returns whether their nodes all
+/// stay none the less.
+fn review_held<'a>(
+    repacking: &Repacking,
+    pods: &FxHashMap<NodeId, Pods<'a>>,
+    candidates: &mut [Candidate<'a>],
+    blockers: &mut Blockers<'a>,
+) -> bool {
+    let is_between_pods = |(_, obstacle): &(String, Obstacle)| {
+        matches!(
+            obstacle,
+            Obstacle::Spread { .. } | Obstacle::Affinity { .. } | Obstacle::AntiAffinity { .. }
+        )
+    };
+    let mut all_stay = true;
+    for (node, stay) in repacking.stays() {
+        let repack::Stay::Unplaceable(group, Reason::Pools(obstacles)) = stay else { continue };
+        let candidate = &mut candidates[node.index()];
+        let held = pods[node].iter().filter(|(own, pod)| own == group && candidate.lingers(pod));
+        let held: Vec<_> = held.map(|(_, pod)| *pod).collect();
+        if !held.is_empty() && obstacles.iter().any(is_between_pods) {
+            candidate.give_way(&held, blockers);
+            all_stay &= candidate.budget().is_none();
+        }
+    }
+    all_stay
+}
+
+/// Returns whether a move can be carried out. If not, its nodes have made concessions.
+fn review_move<'a>(
+    one: &repack::Move,
+    stuck: &[Leaver<'a>],
+    pods: &FxHashMap<NodeId, Pods<'a>>,
+    candidates: &mut [Candidate<'a>],
+    blockers: &mut Blockers<'a>,
+) -> bool {
+    let mut is_sound = stuck.is_empty();
+    for node in one.retired() {
+        let candidate = &mut candidates[node.index()];
+        let deferred = (pods[node].iter())
+            .filter(|(group, pod)| one.deferred().contains(group) || candidate.defers(pod));
+        let deferred: Vec<_> = deferred.map(|(_, pod)| *pod).collect();
+        let own = stuck.iter().filter(|it| it.from == node.index());
+        let own: Vec<_> = own.map(|it| it.pod).collect();
+        if !candidate.may_defer(&deferred, blockers) {
+            is_sound = false;
+        } else if !own.is_empty() {
+            candidate.concede(&own, own.len() < stuck.len(), blockers);
+        }
+    }
+    is_sound
 }
 
 impl Candidate<'_> {
@@ -158,7 +226,7 @@ fn fleet_nodes<'a>(
         takes_pods: candidate.takes_pods,
         movable: candidate.budget().map(|_| candidate.pods.clone()),
         is_for_price: candidate.cause.is_saving(),
-        surged: candidate.surged.clone(),
+        lingering: candidate.lingering.clone(),
     });
     let is_other = |machine: &Machine<'_>| {
         let position =
@@ -170,7 +238,7 @@ fn fleet_nodes<'a>(
         takes_pods: machine.is_destination(now),
         movable: None,
         is_for_price: false,
-        surged: Vec::new(),
+        lingering: Vec::new(),
     });
     own.chain(others).collect()
 }
@@ -222,73 +290,5 @@ impl<'a> Balance<'a> {
             let share = Decimal::try_from(0.5 * candidate.disruption() / disruption);
             price.saturating_mul(share.unwrap_or_default())
         })
-    }
-}
-
-struct Namer<'s, 'a> {
-    fleet: &'s Fleet,
-    fleet_nodes: &'s [FleetNode<'a>],
-    candidates: &'s [Candidate<'a>],
-    pods: FxHashMap<NodeId, Pods<'a>>,
-    /// Of each launch so far.
-    zones: Vec<Option<&'s str>>,
-}
-
-impl<'s> Namer<'s, '_> {
-    fn name(&mut self, one: &'s repack::Move) -> Move {
-        let problem = self.fleet.problem();
-        let mut replacements = Vec::new();
-        for launch in one.launches() {
-            self.zones
-                .push(launch.choice().offering(problem).labels().get(ZONE).map(String::as_str));
-            let Purchase { choice, quote } = Purchase::of(launch, problem);
-            replacements.push(Replacement {
-                pool: problem.pool(launch.pool()).name().to_owned(),
-                instance_type: choice.instance_type(problem).name().to_owned(),
-                price: quote.price,
-                covered: Decimal::ZERO,
-                coverage: quote.coverage,
-            });
-        }
-        let retired: Vec<_> =
-            one.retired().iter().map(|id| self.candidates[id.index()].retired()).collect();
-        let cause = retired.first().map_or(Cause::Underutilized, |first| first.cause);
-        Move { cause, retired, replacements, transfers: self.transfers(one), impacts: Vec::new() }
-    }
-
-    /// Each place goes to a pod from the same zone where there is one, so that spreads hold while
-    /// the others have yet to move.
-    fn transfers(&mut self, one: &repack::Move) -> Vec<Transfer> {
-        let mut waiting = BTreeMap::<(GroupId, Option<&str>), Vec<(&PodRecord, &str)>>::new();
-        for id in one.retired() {
-            let machine = self.fleet_nodes[id.index()].machine;
-            let zone = machine.label(ZONE);
-            for (group, pod) in self.pods.remove(id).into_iter().flatten().rev() {
-                waiting.entry((group, zone)).or_default().push((pod, machine.name()));
-            }
-        }
-        let mut places = Vec::new();
-        for placement in one.placements() {
-            let (to, zone) = match placement.target {
-                Target::New(index) => (Destination::Replacement(index), self.zones[index]),
-                Target::Existing(id) => {
-                    let machine = self.fleet_nodes[id.index()].machine;
-                    (Destination::Node(machine.name().to_owned()), machine.label(ZONE))
-                }
-            };
-            for _ in 0..placement.count {
-                let neighbour = waiting.get_mut(&(placement.group, zone)).and_then(Vec::pop);
-                places.push((placement.group, to.clone(), neighbour));
-            }
-        }
-        let transfer = |(group, to, neighbour): (GroupId, _, Option<_>)| {
-            let mut of_group =
-                waiting.range_mut((group, None)..).take_while(|(key, _)| key.0 == group);
-            let (pod, from): (&PodRecord, &str) =
-                neighbour.or_else(|| of_group.find_map(|(_, pods)| pods.pop()))?;
-            let is_deferred = one.deferred().contains(&group);
-            Some(Transfer { is_deferred, ..Transfer::new(pod, from, to) })
-        };
-        places.into_iter().filter_map(transfer).collect()
     }
 }

@@ -8,8 +8,7 @@ use super::availability::Clearance;
 use super::blockers::{Blockers, restarts, rollouts};
 use super::budget::{self, Allowances};
 use super::candidate::{Candidate, Verdict};
-use super::moves::price_of_a_gap;
-use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes};
+use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes, surge};
 use crate::cluster::{Cluster, Machine, PodRecord, Progress, Workload};
 use crate::config::after;
 
@@ -106,21 +105,20 @@ impl<'a> Eligibility<'a> {
 
     fn weigh_harm(&mut self, candidate: &mut Candidate<'a>) {
         let (cause, pods) = (candidate.cause, &mut candidate.pods);
-        let is_surged = |pod: &&'a PodRecord| {
-            !pod.profile.spread_domains.is_empty()
+        // The rehearsal would find these too, but at the cost of a second search.
+        let lingers = |pod: &&'a PodRecord| {
+            !pod.profile.required_spreads.is_empty()
                 && self.blockers.forecast(pod, cause) == Clearance::Surge
+                && surge::skews_own_spread(pod)
         };
-        candidate.surged = pods.iter().copied().filter(is_surged).collect();
+        candidate.lingering = pods.iter().copied().filter(lingers).collect();
         // Waiting pods would take the replacement's room, and then both nodes would have to stay.
         candidate.lends_capacity = !(cause.is_saving() && self.starved.contains(candidate.pool));
         if !cause.is_saving() {
             // Work is left to finish where it is, so no room is bought for it.
-            candidate.has_work = pods.extract_if(.., |pod| self.blockers.is_work(pod)).count() > 0;
-        } else if self.settings.safety.wait_for_ready
-            && pods.iter().any(|pod| self.blockers.forecast(pod, cause) == Clearance::Interrupt)
-        {
-            candidate.min_saving = price_of_a_gap(candidate.price.unwrap_or_default());
+            candidate.work = pods.extract_if(.., |pod| self.blockers.is_work(pod)).collect();
         }
+        candidate.price_gaps(&mut self.blockers);
     }
 
     fn is_awaited(&self, candidate: &Candidate<'a>) -> bool {

@@ -10,7 +10,6 @@ mod drain;
 mod evictor;
 mod migration;
 mod phase;
-mod spread_order;
 mod turns;
 mod withdrawal;
 
@@ -103,6 +102,8 @@ impl MoveExecutor {
         self.evictor.observe(cluster, settings, &mut self.backoff, now);
         let mut blockers = Blockers::new(cluster, settings.safety, &self.backoff, now);
         for execution in self.moves.values_mut() {
+            let unsurged = execution.plan.transfers.iter().filter(|it| it.is_unsurged);
+            blockers.unsurged.extend(unsurged.map(|it| it.pod.clone()));
             execution.advance(&mut self.evictor, &mut blockers, settings, &mut actions);
         }
         for (id, node, end) in self.evictor.poll(&mut blockers, settings, &mut actions) {

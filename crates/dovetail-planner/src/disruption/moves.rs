@@ -6,6 +6,7 @@ use dovetail_api::DisruptionReason;
 use dovetail_solver::{Coverage, Decimal};
 
 use super::Impact;
+use super::order::Order;
 use crate::cluster::{Machine, PodName, PodRecord, Shape};
 
 /// Why a node should go.
@@ -152,15 +153,26 @@ pub struct Transfer {
     pub from: String,
     /// Where its replacement pod goes.
     pub to: Destination,
-    /// Whether its spread admits the replacement pod only once the node has gone. The pod is then
+    /// Whether its rules admit the replacement pod only once the node has gone. The pod is then
     /// not evicted ahead of its node.
     pub is_deferred: bool,
+    /// Whether it is evicted and not surged, since its replacement pod could not start beside it.
+    pub(super) is_unsurged: bool,
+    pub(super) order: Order,
 }
 
 impl Transfer {
     pub(super) fn new(pod: &PodRecord, from: &str, to: Destination) -> Self {
         let (shape, from) = (pod.shape, from.to_owned());
-        Self { pod: pod.name.clone(), shape, from, to, is_deferred: false }
+        Self {
+            pod: pod.name.clone(),
+            shape,
+            from,
+            to,
+            is_deferred: false,
+            is_unsurged: false,
+            order: Order::default(),
+        }
     }
 }
 

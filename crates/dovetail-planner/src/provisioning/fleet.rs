@@ -30,7 +30,7 @@ pub(crate) struct FleetNode<'a> {
     /// Whether it would be retired only to save money, which is worth no preference of theirs.
     pub is_for_price: bool,
     /// Those of them that are still there when their replacement pods are bound.
-    pub surged: Vec<&'a PodRecord>,
+    pub lingering: Vec<&'a PodRecord>,
 }
 
 /// Some machines as a problem, in which no pod is waiting.
@@ -115,10 +115,9 @@ impl Provisioner {
         let add_node = |(member, pods): (&FleetNode<'a>, Result<_, _>)| {
             let is_candidate = member.movable.is_some() && pods.is_ok();
             let otherwise = self.stays_on(member.machine, cluster);
-            // The scheduler counts a surged pod in the spreads of its own replacement pod.
-            let skews = |pod: &PodRecord| member.surged.iter().any(|it| it.name == pod.name);
+            let lingers = |pod: &PodRecord| member.lingering.iter().any(|it| it.name == pod.name);
             let stays = |pod: &PodRecord| match is_candidate {
-                true => !pod.is_workload() || skews(pod),
+                true => !pod.is_workload() || lingers(pod),
                 false => otherwise(pod),
             };
             let mut space =

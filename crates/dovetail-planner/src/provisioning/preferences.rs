@@ -6,7 +6,7 @@
 use dovetail_solver::{HOSTNAME, Labels, Requirements, Spread};
 use rustc_hash::FxHashMap;
 
-use crate::cluster::{Cluster, Machine, PodRecord, PreferredSpread, Profile};
+use crate::cluster::{Cluster, LabelIndex, Machine, PodRecord, PreferredSpread, Profile};
 
 /// How well a running pod's preferences are met.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,8 +21,7 @@ pub(super) struct Standing {
 /// Counts the pods that preferences select, once for each distinct preference.
 pub(super) struct Census<'a> {
     cluster: &'a Cluster,
-    /// By a label's key, and then by its value.
-    labelled: FxHashMap<&'a str, FxHashMap<&'a str, Vec<&'a PodRecord>>>,
+    index: LabelIndex<'a>,
     /// By the address of a selector in an interned profile, and then by domain.
     counts: FxHashMap<*const Requirements, FxHashMap<&'a str, u32>>,
 }
@@ -33,24 +32,22 @@ fn domain<'a>(machine: Machine<'a>, key: &str) -> Option<&'a str> {
 
 impl<'a> Census<'a> {
     pub(super) fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, labelled: FxHashMap::default(), counts: FxHashMap::default() }
+        Self { cluster, index: LabelIndex::new(cluster), counts: FxHashMap::default() }
     }
 
     /// `None` for a pod with no preference.
     pub(super) fn standing(&mut self, pod: &'a PodRecord, node: Machine<'a>) -> Option<Standing> {
         let (profile, own) = (&*pod.profile, pod.name.namespace());
-        let (namespaces, mut neighbours) = (&self.cluster.namespaces, Vec::new());
+        let (cluster, mut neighbours) = (self.cluster, Vec::new());
         for term in profile.terms.iter().filter(|term| term.weight.is_some()) {
-            let looks_in = |namespace: &str| {
-                let labels = term.namespace_selector.as_ref().zip(namespaces.get(namespace));
-                (term.is_in_own_namespace() && namespace == own)
-                    || term.namespaces.iter().any(|listed| listed == namespace)
-                    || labels.is_some_and(|(selector, labels)| selector.matches(labels))
-            };
-            neighbours.push(self.neighbours(pod, node, &term.key, &term.selector, looks_in));
+            let selects =
+                |it: &PodRecord| term.selects(own, it.name.namespace(), &it.labels, cluster);
+            neighbours.push(self.neighbours(pod, node, &term.key, &term.selector, selects));
         }
         for PreferredSpread { key, selector, .. } in &profile.preferred_spreads {
-            neighbours.push(self.neighbours(pod, node, key, selector, |it| it == own));
+            let selects =
+                |it: &PodRecord| it.name.namespace() == own && selector.matches(&it.labels);
+            neighbours.push(self.neighbours(pod, node, key, selector, selects));
         }
         let met = profile.node_preferences.iter().filter(|(_, term)| term.matches(&node.labels()));
         let node_weight = met.map(|(weight, _)| *weight).max();
@@ -64,15 +61,13 @@ impl<'a> Census<'a> {
         node: Machine<'a>,
         key: &str,
         selector: &'a Requirements,
-        looks_in: impl Fn(&str) -> bool,
+        selects: impl Fn(&PodRecord) -> bool,
     ) -> Option<u32> {
-        let selects = |it: &PodRecord| {
-            !it.is_terminating() && looks_in(it.name.namespace()) && selector.matches(&it.labels)
-        };
+        let selects = |it: &PodRecord| !it.is_terminating() && selects(it);
         let address = std::ptr::from_ref(selector);
         if !self.counts.contains_key(&address) {
             let (machines, mut counts) = (&self.cluster.machines, FxHashMap::default());
-            let selected = self.suspects(selector).into_iter().filter(|it| selects(it));
+            let selected = self.index.suspects(selector).into_iter().filter(|it| selects(it));
             for domain in selected.filter_map(|it| domain(machines.by_node_name(it.node()?)?, key))
             {
                 *counts.entry(domain).or_default() += 1;
@@ -81,31 +76,6 @@ impl<'a> Census<'a> {
         }
         let count = self.counts[&address].get(domain(node, key)?).copied().unwrap_or(0);
         Some(count.saturating_sub(selects(pod).into()))
-    }
-
-    /// Some pods, among which are all that the selector matches.
-    fn suspects(&mut self, selector: &'a Requirements) -> Vec<&'a PodRecord> {
-        let pods = || self.cluster.pods.iter().map(|pod| &**pod);
-        let listing = || {
-            let present = selector.iter().filter(|requirement| !requirement.allows(None));
-            present.filter_map(|it| Some((it.key(), it.listed_values()?)))
-        };
-        for (key, _) in listing() {
-            self.labelled.entry(key).or_insert_with(|| {
-                let mut by_value = FxHashMap::<_, Vec<_>>::default();
-                for (value, pod) in pods().filter_map(|pod| Some((pod.labels.get(key)?, pod))) {
-                    by_value.entry(value.as_str()).or_default().push(pod);
-                }
-                by_value
-            });
-        }
-        let lists = listing().map(|(key, values)| {
-            values.filter_map(|value| self.labelled[key].get(value)).collect::<Vec<_>>()
-        });
-        match lists.min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>()) {
-            Some(fewest) => fewest.into_iter().flatten().copied().collect(),
-            None => pods().collect(),
-        }
     }
 }
 

@@ -17,6 +17,7 @@ mod fleet;
 mod learning;
 mod nodes;
 mod nominations;
+mod order;
 mod owners;
 mod pods;
 mod pools;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::executor_rig::{Rig, deployed, executor, protected};
 use crate::fleet::{at, budget, condition, replica};
-use crate::world::{LONG_AGO, World, object, owned_by, pod_rule, spread};
+use crate::world::{LONG_AGO, World, node, object, owned_by, pod_rule, spread};
 
 fn deployment(replicas: usize, patch: Value) -> Deployment {
     let spec = json!({"replicas": replicas, "selector": {}, "template": {}});
@@ -163,6 +163,26 @@ fn drift_does_not_end_replicas_together_past_their_budget() {
     assert_eq!(verdict(&rig), "Drifted old ->");
     rig.world.add(&budget("web", "web", 1));
     assert_eq!(verdict(&rig), "old stays: TooFewReady");
+}
+
+#[test]
+fn pods_that_end_with_their_nodes_all_count_against_their_budget() {
+    let with_two_on = |nodes: [&str; 2]| {
+        let mut rig = fleet(0, json!({}));
+        rig.world.add(&deployment(12, json!({}))).add(&node("rest", "10", json!({})));
+        for (index, node) in nodes.into_iter().chain(["rest"; 10]).enumerate() {
+            let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
+            rig.put(deployed(&format!("web-{index}"), node, tolerant));
+        }
+        rig.world.add(&budget("web", "web", 1));
+        rig
+    };
+    assert_eq!(verdict(&with_two_on(["old", "old"])), "old stays: PodDisruptionBudget");
+
+    let mut rig = with_two_on(["old", "older"]);
+    rig.world.run("older", "large", json!({}), json!({}));
+    rig.start().until("delete old");
+    assert_eq!(rig.times("delete").len(), 1);
 }
 
 #[test]

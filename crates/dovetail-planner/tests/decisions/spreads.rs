@@ -90,3 +90,18 @@ fn only_the_pods_that_the_zone_holds_back_stop_with_its_node_and_only_if_they_ca
     assert!(!is_held(&larger, "TooFewReady"));
     assert!(is_held(larger.add(&budget("web", "web", 1)), "PodDisruptionBudget"));
 }
+
+#[test]
+fn the_last_node_of_a_zone_stays_if_its_budget_stops_sparing_all_its_pods_during_the_move() {
+    let spec = json!({"spec": {"topologySpreadConstraints": spread(ZONE, "web", json!({}))}});
+    for (allowed, end) in [(2, "delete c"), (1, "keep c")] {
+        let mut rig = with_zone_removed(drifted(), json!({}));
+        for name in ["web-a2", "web-b2", "web-c2", "web-a3", "web-b3"] {
+            rig.put(replica(name, "100m", &name[4..5], spec.clone()));
+        }
+        rig.world.add(&budget("web", "web", 2));
+        rig.start().world.add(&budget("web", "web", allowed));
+        rig.until(end);
+        assert!(rig.times("evict").is_empty());
+    }
+}

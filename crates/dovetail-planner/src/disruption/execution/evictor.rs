@@ -9,13 +9,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::drain::{Drain, End, Obstacle, Step};
 use super::migration::{Migration, Origin, ReplacementPod, Table};
-use super::spread_order::{Rank, SpreadOrder};
 use super::turns::Turns;
 use super::{Action, ExecutorSettings, MoveId};
 use crate::cluster::{Cluster, Workload};
 use crate::disruption::availability::Availability;
 use crate::disruption::blockers::Blockers;
 use crate::disruption::destinations::Destinations;
+use crate::disruption::order::{Due, Order};
 use crate::disruption::recheck::cancellation_reason;
 use crate::disruption::{Destination, Move, MoveBackoff};
 
@@ -38,13 +38,7 @@ pub(super) struct Evictor {
 
 impl Evictor {
     /// Begins to drain a move's nodes.
-    pub(super) fn add(
-        &mut self,
-        id: MoveId,
-        plan: &Move,
-        blockers: &Blockers<'_>,
-        settings: &ExecutorSettings,
-    ) {
+    pub(super) fn add(&mut self, id: MoveId, plan: &Move, blockers: &Blockers<'_>) {
         let (cluster, now) = (blockers.cluster, blockers.now);
         for retired in &plan.retired {
             if let Some(machine) = cluster.machines.by_node_name(&retired.node) {
@@ -53,19 +47,16 @@ impl Evictor {
             }
         }
         // Replacements are filled first, since they cannot stay closed for long.
-        let mut transfers: Vec<_> = plan.transfers.iter().enumerate().collect();
-        transfers.sort_by_key(|(_, transfer)| matches!(transfer.to, Destination::Node(_)));
-        for (position, transfer) in transfers {
+        let mut transfers: Vec<_> = plan.transfers.iter().collect();
+        transfers.sort_by_key(|transfer| matches!(transfer.to, Destination::Node(_)));
+        for transfer in transfers {
             let pod =
                 cluster.pods.get(&transfer.pod).filter(|it| it.node() == Some(&transfer.from));
             let Some(pod) = pod.filter(|pod| !pod.eviction.follows_node) else { continue };
             let mut row = Migration::new(id, pod, &transfer.from, now);
-            let ends =
-                cluster.machines.by_node_name(&transfer.from).zip(transfer.to.machine(cluster));
             row.ends_with_node = transfer.is_deferred;
-            if let Some((from, to)) = ends.filter(|_| !transfer.is_deferred) {
-                row.to = Some(to.name().to_owned());
-                row.rank = Rank::of(pod, position, from, to).filter(|_| settings.steering);
+            if let Some(to) = transfer.to.machine(cluster).filter(|_| !transfer.is_deferred) {
+                (row.to, row.order) = (Some(to.name().to_owned()), transfer.order.clone());
             }
             self.table.rows.push(row);
         }
@@ -232,9 +223,12 @@ impl Evictor {
         let is_coming = |(row, step): &(&Migration, &Option<_>)| {
             row.needs_room() && !matches!(step, Some(Err(Obstacle::Protection)))
         };
-        let order = SpreadOrder::among(rows.iter().zip(&*steps).filter(is_coming).map(|it| it.0));
-        // A node stays in load balancers while it runs a workload's only Ready pod, and nothing is
-        // evicted from one that may have to stay.
+        let mut due = BTreeMap::<MoveId, Due>::new();
+        for (row, _) in rows.iter().zip(&*steps).filter(is_coming) {
+            due.entry(row.id).or_default().add(&row.order);
+        }
+        // A node stays in load balancers while it runs a workload's only Ready pod, unless that
+        // waits for an eviction. Nothing is evicted from a node that may have to stay.
         let (mut surging, mut doubtful) = (BTreeSet::new(), BTreeSet::new());
         for (row, step) in rows.iter().zip(&*steps) {
             match step {
@@ -246,8 +240,10 @@ impl Evictor {
         for (row, step) in rows.iter().zip(steps) {
             let Some(Ok(next)) = *step else { continue };
             let mut may_go = !doubtful.contains(&row.from)
-                && (!row.needs_room() || order.admits(row))
-                && (next != Step::Evict || !surging.contains(&row.from));
+                && (!row.needs_room() || due.get(&row.id).is_none_or(|it| it.admits(&row.order)))
+                && (next != Step::Evict
+                    || row.order.precedes_surge
+                    || !surging.contains(&row.from));
             if may_go && next == Step::Evict {
                 self.excluded.insert(row.from.clone());
                 let drain =
@@ -285,7 +281,7 @@ impl Evictor {
         let open = self.turns.advance(&wanted, &self.table.rows, cluster, settings.class, now);
 
         let mut in_transit = self.table.rows.iter().filter(|row| row.is_in_transit(now)).count();
-        let mut spent = BTreeMap::<(&str, &str), usize>::new();
+        let mut ledger = self.table.ledger(blockers);
         for (at, _) in ready.iter().filter(|(_, to)| to.is_none() || to.as_deref() == open) {
             let row = &self.table.rows[*at];
             let (drain, Some(pod)) = (&self.drains[&row.from], row.current(cluster)) else {
@@ -294,13 +290,7 @@ impl Evictor {
             let mut own = pod.replica_of().and_then(|workload| availability.get_mut(workload));
             let Ok(step) = drain.step(row, pod, own.as_deref(), blockers) else { continue };
             let is_new = row.replacement == ReplacementPod::NotDue;
-            let budgets =
-                blockers.budgets_of(pod).iter().filter(|_| pod.ready && step == Step::Evict);
-            let is_within_budget = budgets.into_iter().all(|budget| {
-                let spent = spent.entry((pod.name.namespace(), &budget.name)).or_default();
-                *spent += 1;
-                *spent <= budget.allowed
-            });
+            let is_within_budget = step != Step::Evict || ledger.spend(pod, blockers).is_none();
             if !is_within_budget || (is_new && in_transit >= MOST_IN_TRANSIT) {
                 continue;
             }
@@ -339,9 +329,7 @@ impl Evictor {
                 .collect();
             let is_moving = own.iter().any(|&at| steps[at].is_none());
             if obstacles.is_empty() && !is_moving {
-                obstacles.extend(
-                    self.unspared(&node, &own, blockers).map(|at| (Obstacle::Readiness, at)),
-                );
+                obstacles.extend(self.unspared(&node, &own, blockers));
             }
             let machine = cluster.machines.by_node_name(&node);
             let Some((drain, machine)) = self.drains.get_mut(&node).zip(machine) else { continue };
@@ -362,7 +350,7 @@ impl Evictor {
                 for &at in &own {
                     self.table.expect_replacement(at, cluster, now);
                     let row = &mut self.table.rows[at];
-                    (row.origin, row.to, row.rank) = (Origin::Evicted, None, None);
+                    (row.origin, row.to, row.order) = (Origin::Evicted, None, Order::default());
                 }
             }
             ends.extend(end.map(|end| (id, node, end)));
@@ -371,25 +359,32 @@ impl Evictor {
         ends
     }
 
-    /// Of the rows that would all end with their node, one that its workload cannot spare.
-    fn unspared(&self, node: &str, rows: &[usize], blockers: &mut Blockers<'_>) -> Option<usize> {
+    /// Of the rows that would all end with their node, one that its workload or its budget cannot
+    /// spare.
+    fn unspared(
+        &self,
+        node: &str,
+        rows: &[usize],
+        blockers: &mut Blockers<'_>,
+    ) -> Option<(Obstacle, usize)> {
         let (cluster, drain) = (blockers.cluster, &self.drains[node]);
         let mut left = FxHashMap::<&Workload, Availability>::default();
-        rows.iter().copied().find(|&at| {
+        let mut ledger = self.table.ledger(blockers);
+        rows.iter().find_map(|&at| {
             let row = &self.table.rows[at];
-            let Some((pod, workload)) = row.current(cluster).zip(row.pod.replica_of()) else {
-                return false;
-            };
-            let count = || self.table.availability(workload, cluster, blockers.now);
-            let left = left.entry(workload).or_insert_with(count);
-            let must_wait = drain.step(row, pod, Some(left), blockers).is_err();
-            let is_deferred = !pod.eviction.follows_node;
-            if row.ends_with_node
-                && (is_deferred || blockers.ends_with_others(pod, drain.retired.cause))
-            {
-                left.lose(pod);
+            let pod = row.current(cluster)?;
+            if let Some(workload) = row.pod.replica_of() {
+                let count = || self.table.availability(workload, cluster, blockers.now);
+                let left = left.entry(workload).or_insert_with(count);
+                if drain.step(row, pod, Some(left), blockers).is_err() {
+                    return Some((Obstacle::Readiness, at));
+                }
+                let is_deferred = !pod.eviction.follows_node;
+                if is_deferred || blockers.ends_with_others(pod, drain.retired.cause) {
+                    left.lose(pod);
+                }
             }
-            must_wait
+            ledger.spend(pod, blockers).map(|_| (Obstacle::Refusal, at))
         })
     }
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::spread_order::Rank;
 use super::{MoveId, Reply};
 use crate::cluster::{Cluster, Owner, PodName, PodRecord, Shape, Workload};
 use crate::config::{TIMINGS, after};
 use crate::disruption::availability::Availability;
+use crate::disruption::blockers::Blockers;
+use crate::disruption::order::Order;
+use crate::disruption::pdb_ledger::PdbLedger;
 use crate::disruption::{MoveBackoff, Safety};
 
 /// One pod's way off its node.
@@ -22,7 +24,7 @@ pub(super) struct Migration {
     pub from: String,
     /// The node on which its replacement pod has room.
     pub to: Option<String>,
-    pub rank: Option<Rank>,
+    pub order: Order,
     pub origin: Origin,
     /// Whether it is taken from its ReplicaSet, so that its replacement pod starts first.
     pub is_released: bool,
@@ -72,7 +74,7 @@ impl Migration {
             pod: Arc::clone(pod),
             from: from.to_owned(),
             to: None,
-            rank: None,
+            order: Order::default(),
             origin: Origin::Running,
             is_released: false,
             ends_with_node: pod.eviction.follows_node,
@@ -155,7 +157,7 @@ impl Migration {
                 if replacement.ready { ReplacementPod::Ready } else { ReplacementPod::Bound(name) };
         } else if now >= after(self.expected_until, TIMINGS.binding) {
             // The scheduler will not have the planned room, so the pod may get a new node.
-            (self.to, self.rank) = (None, None);
+            (self.to, self.order) = Default::default();
         }
         arrival
     }
@@ -332,6 +334,17 @@ impl Table {
         let going: FxHashSet<_> =
             going.filter_map(|row| Some(&row.current(cluster)?.name)).collect();
         Availability::of(workload, cluster, |pod| going.contains(&pod.name), awaited, now)
+    }
+
+    /// What the pods that end with deleted nodes, and still run, are about to take from budgets.
+    pub(super) fn ledger<'a>(&self, blockers: &mut Blockers<'a>) -> PdbLedger<'a> {
+        let (cluster, mut ledger) = (blockers.cluster, PdbLedger::default());
+        let ending =
+            self.rows.iter().filter(|it| it.ends_with_node && it.origin == Origin::Evicted);
+        for pod in ending.filter_map(|row| row.current(cluster)).filter(|it| !it.is_terminating()) {
+            ledger.spend(pod, blockers);
+        }
+        ledger
     }
 
     pub(super) fn released_pods(&self) -> impl Iterator<Item = &PodName> {

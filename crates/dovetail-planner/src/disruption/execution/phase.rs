@@ -94,7 +94,7 @@ impl Execution {
             Phase::Syncing { is_done: true } => self.launch(blockers, actions),
             Phase::AwaitingReady { since, initialized } => {
                 match self.await_ready(since, initialized, settings, cluster, now) {
-                    Ok(Phase::Evicting) => Ok(self.evict(evictor, blockers, settings, actions)),
+                    Ok(Phase::Evicting) => Ok(self.evict(evictor, blockers, actions)),
                     waiting => waiting,
                 }
             }
@@ -199,7 +199,6 @@ impl Execution {
         &mut self,
         evictor: &mut Evictor,
         blockers: &mut Blockers<'_>,
-        settings: &ExecutorSettings,
         actions: &mut Vec<Action>,
     ) -> Phase {
         // A pod whose room is taken may yet find other room, so only the nodes are checked again.
@@ -208,7 +207,7 @@ impl Execution {
             self.keep(&node, why, has_cost, actions);
         }
         self.since = blockers.now;
-        evictor.add(self.id, &self.plan, blockers, settings);
+        evictor.add(self.id, &self.plan, blockers);
         Phase::Evicting
     }
 

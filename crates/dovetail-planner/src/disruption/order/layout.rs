@@ -1,0 +1,159 @@
+//! Where nodes and pods are, as the moves so far would leave them.
+
+use std::ptr;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use dovetail_api::taints;
+use dovetail_solver::{Effect, HOSTNAME, Labels, Requirements, Taint};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::Leaver;
+use crate::cluster::{Cluster, LabelIndex, Machine, PodRecord};
+
+pub(in crate::disruption) struct Layout<'a> {
+    pub cluster: &'a Cluster,
+    /// The cluster's machines, and then the replacements of all the moves.
+    pub(super) hosts: Vec<Host>,
+    /// The positions of the former by name, each with whether it is on its way out.
+    machines: FxHashMap<&'a str, (usize, bool)>,
+    first_replacement: usize,
+    /// By the address of a pod: the host of its replacement pod, if it has one.
+    moved: FxHashMap<*const PodRecord, Option<usize>>,
+    index: LabelIndex<'a>,
+    /// By the address of a selector in an interned profile: pods, each with its first host.
+    selected: FxHashMap<*const Requirements, Vec<(&'a PodRecord, usize)>>,
+    topologies: FxHashMap<&'a str, Rc<Topology>>,
+}
+
+pub(super) struct Host {
+    pub labels: Arc<Labels>,
+    pub taints: Vec<Taint>,
+    /// Whether it has been launched, and has not gone.
+    pub is_present: bool,
+}
+
+/// The domains of one topology key, numbered.
+pub(super) struct Topology {
+    /// By host.
+    pub domains: Vec<Option<usize>>,
+    /// By domain.
+    pub hosts: Vec<Vec<usize>>,
+}
+
+impl<'a> Layout<'a> {
+    /// Before any move. Each replacement is given by its labels and taints.
+    pub(in crate::disruption) fn new(
+        cluster: &'a Cluster,
+        machines: impl Iterator<Item = Machine<'a>>,
+        replacements: impl Iterator<Item = (Labels, Vec<Taint>)>,
+    ) -> Self {
+        let (mut hosts, mut by_name) = (Vec::new(), FxHashMap::default());
+        for machine in machines {
+            by_name.insert(machine.name(), (hosts.len(), machine.is_leaving()));
+            let (labels, taints) = (machine.labels(), machine.taints());
+            hosts.push(Host { labels, taints, is_present: true });
+        }
+        let first_replacement = hosts.len();
+        let absent =
+            |(labels, taints)| Host { labels: Arc::new(labels), taints, is_present: false };
+        hosts.extend(replacements.map(absent));
+        let (index, (moved, selected, topologies)) = (LabelIndex::new(cluster), Default::default());
+        Self {
+            cluster,
+            hosts,
+            machines: by_name,
+            first_replacement,
+            moved,
+            index,
+            selected,
+            topologies,
+        }
+    }
+
+    pub(in crate::disruption) fn label(&self, host: usize, key: &str) -> Option<&str> {
+        self.hosts[host].labels.get(key).map(String::as_str)
+    }
+
+    /// Begins a move: taints its nodes, and launches the next few replacements.
+    pub(in crate::disruption) fn begin(&mut self, retired: &[usize], replacements: usize) {
+        let taint = Taint::new(taints::DISRUPTED, "", Effect::NoSchedule);
+        retired.iter().for_each(|&host| self.hosts[host].taints.push(taint.clone()));
+        let next = self.hosts[self.first_replacement..].iter_mut().filter(|it| !it.is_present);
+        next.take(replacements).for_each(|host| host.is_present = true);
+    }
+
+    pub(in crate::disruption) fn finish(&mut self, retired: &[usize], leavers: &[Leaver<'a>]) {
+        retired.iter().for_each(|&host| self.hosts[host].is_present = false);
+        self.moved.extend(leavers.iter().map(|leaver| (ptr::from_ref(leaver.pod), leaver.to)));
+    }
+
+    pub(super) fn topology(&mut self, key: &'a str) -> Rc<Topology> {
+        let hosts = &self.hosts;
+        Rc::clone(self.topologies.entry(key).or_insert_with(|| Rc::new(Topology::of(key, hosts))))
+    }
+
+    /// The pods that pass a test, each with its host. A selector must always come with the same
+    /// test, which passes no pod that it does not match.
+    pub(super) fn pods(
+        &mut self,
+        selector: &'a Requirements,
+        passes: impl Fn(&PodRecord) -> bool,
+    ) -> Vec<(&'a PodRecord, usize)> {
+        let Self { machines, index, moved, hosts, .. } = self;
+        let selected = self.selected.entry(ptr::from_ref(selector)).or_insert_with(|| {
+            // As for the solver, the pods that another drain is taking have gone.
+            let located = |pod: &'a PodRecord| {
+                let &(host, is_leaving) = machines.get(pod.node()?)?;
+                (!(is_leaving && pod.is_workload())).then_some((pod, host))
+            };
+            index
+                .suspects(selector)
+                .into_iter()
+                .filter(|it| passes(it))
+                .filter_map(located)
+                .collect()
+        });
+        let now = selected.iter().filter_map(|&(pod, first)| {
+            let host = moved.get(&ptr::from_ref(pod)).map_or(Some(first), |moved| *moved)?;
+            hosts[host].is_present.then_some((pod, host))
+        });
+        now.collect()
+    }
+
+    /// The replacements so far, each once for every DaemonSet pod that it runs and that passes a
+    /// test of its namespace and labels.
+    pub(super) fn new_daemons(&self, passes: impl Fn(&str, &Labels) -> bool) -> Vec<usize> {
+        let daemons = self.cluster.daemons.counted();
+        let daemons = daemons.filter(|it| passes(it.profile.base.namespace(), &it.labels));
+        let hosts = daemons.flat_map(|daemon| {
+            (self.first_replacement..self.hosts.len()).filter(|&at| {
+                let host = &self.hosts[at];
+                host.is_present && daemon.profile.base.accepts_node(&host.labels, &host.taints)
+            })
+        });
+        hosts.collect()
+    }
+}
+
+impl Topology {
+    fn of(key: &str, hosts: &[Host]) -> Self {
+        if key == HOSTNAME {
+            let all = 0..hosts.len();
+            return Self {
+                domains: all.clone().map(Some).collect(),
+                hosts: all.map(|host| vec![host]).collect(),
+            };
+        }
+        let mut by_value = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
+        let domain = |(at, host): (usize, &Host)| {
+            let entry = by_value.entry(host.labels.get(key)?.clone());
+            let domain = entry.index();
+            entry.or_default().push(at);
+            Some(domain)
+        };
+        let domains = hosts.iter().enumerate().map(domain).collect();
+        Self { domains, hosts: by_value.into_values().collect() }
+    }
+}
