@@ -2,17 +2,14 @@
 //!
 //! Each seed draws a cluster, plans for it, creates its existing and planned nodes on a control
 //! plane, and has the scheduler bind each pod where the plan says, in the plan's order.
-//! For moves the plan is first carried out and thinned. The eviction API is then asked about each pod
-//! of the next move, and the scheduler about each replacement pod. `execution` takes those steps in the
-//! order of the planner's executor instead.
+//! For `moves`, the plan is first carried out and thinned.
 //!
 //! `DOVETAIL_SEEDS` sets how many seeds run. `DOVETAIL_SEED` picks the first, or the only one.
 
 mod dice;
-mod execution;
 mod fixtures;
-mod fleet;
 mod hold;
+mod moves;
 mod pods;
 mod scheduler;
 mod stage;
@@ -23,7 +20,6 @@ use std::{env, time::Duration};
 use k8s_openapi::api::core::v1::{Pod, PodSpec, TopologySpreadConstraint};
 
 use crate::{
-    fleet::Fleet,
     scheduler::{AMPLE_PATIENCE, Scheduler},
     stage::Stage,
     world::World,
@@ -37,51 +33,37 @@ fn setting(name: &str) -> Outcome<Option<u64>> {
     Ok(env::var(name).ok().map(|text| text.parse()).transpose()?)
 }
 
-fn seeds() -> Outcome<impl Iterator<Item = u64>> {
+/// Tries each seed, and fails if Kubernetes disagrees on any.
+async fn try_seeds(mut disagreement: impl AsyncFnMut(u64) -> Outcome<Option<String>>) -> Outcome {
     let first = setting("DOVETAIL_SEED")?;
     let count = setting("DOVETAIL_SEEDS")?.unwrap_or(if first.is_some() { 1 } else { QUICK_SEEDS });
-    Ok((first.unwrap_or(0)..).take(count as usize))
-}
-
-#[tokio::test]
-async fn kube_scheduler_confirms_every_placement() -> Outcome {
-    let scheduler = Scheduler::start(AMPLE_PATIENCE).await?;
-    let (mut placed, mut left_out, mut disagreements) = (0, 0, Vec::new());
-    for seed in seeds()? {
-        let world = World::draw(seed);
-        let stage = Stage::new(&world, &world.decide())?;
-        placed += stage.placements.len();
-        left_out += stage.left_out.len();
-        if let Some(disagreement) = scheduler.replay(&stage).await? {
-            println!("DOVETAIL_SEED={seed}: {disagreement}");
-            disagreements.push(seed);
+    let mut failed = Vec::new();
+    for seed in (first.unwrap_or(0)..).take(count as usize) {
+        if let Some(words) = disagreement(seed).await? {
+            println!("DOVETAIL_SEED={seed}: {words}");
+            failed.push(seed);
         }
         if (seed + 1).is_multiple_of(50) {
             println!("seed {seed} is done");
         }
     }
-    println!("{placed} placements and {left_out} pods left out were put to the scheduler");
-    assert!(disagreements.is_empty(), "the scheduler disagrees on seeds {disagreements:?}");
+    assert!(failed.is_empty(), "Kubernetes disagrees on seeds {failed:?}");
     Ok(())
 }
 
 #[tokio::test]
-async fn the_eviction_api_and_kube_scheduler_accept_every_move() -> Outcome {
+async fn kube_scheduler_confirms_every_placement() -> Outcome {
     let scheduler = Scheduler::start(AMPLE_PATIENCE).await?;
-    let (mut moves, mut moved, mut held, mut disagreements) = (0, 0, 0, Vec::new());
-    for seed in seeds()? {
-        let fleet = Fleet::draw(seed)?;
-        let Some(stage) = fleet.stage(&fleet.assess())? else { continue };
-        moves += usize::from(!stage.placements.is_empty());
-        moved += stage.placements.len();
-        held += stage.drain.held.len();
-        if let Some(disagreement) = scheduler.replay(&stage).await? {
-            println!("DOVETAIL_SEED={seed}: {disagreement}");
-            disagreements.push(seed);
-        }
-    }
-    println!("{moves} moves of {moved} pods, and {held} pods held by budgets, were checked");
-    assert!(disagreements.is_empty(), "Kubernetes disagrees on seeds {disagreements:?}");
+    let (mut placed, mut left_out) = (0, 0);
+    try_seeds(async |seed| {
+        let world = World::draw(seed);
+        let stage = Stage::new(&world, &world.decide())?;
+        placed += stage.placements.len();
+        left_out += stage.left_out.len();
+        scheduler.replay(&stage).await
+    })
+    .await?;
+    println!("{placed} placements and {left_out} pods left out were put to the scheduler");
     Ok(())
 }
 
@@ -136,31 +118,10 @@ async fn planted_faults_are_caught() -> Outcome {
     for fault in &FAULTS {
         assert!(is_caught(&scheduler, fault).await?, "not caught: {}", fault.name);
     }
-    let no_budgets = |fleet: &mut Fleet| fleet.budgets.clear();
-    assert!(is_caught_in_a_move(&scheduler, no_budgets, "disruption budget").await?);
-    let no_terms = |fleet: &mut Fleet| specs(&mut fleet.world.running).for_each(drop_anti_affinity);
-    assert!(is_caught_in_a_move(&scheduler, no_terms, "anti-affinity rules").await?);
-    Ok(())
-}
-
-async fn is_caught_in_a_move(
-    scheduler: &Scheduler,
-    plant: fn(&mut Fleet),
-    complaint: &str,
-) -> Outcome<bool> {
-    for seed in 0..500 {
-        let fleet = Fleet::draw(seed)?;
-        let mut misleading = fleet.clone();
-        plant(&mut misleading);
-        let assessment = misleading.assess();
-        if assessment.moves() != fleet.assess().moves()
-            && let Some(stage) = fleet.stage(&assessment)?
-            && scheduler.replay(&stage).await?.is_some_and(|words| words.contains(complaint))
-        {
-            return Ok(true);
-        }
+    for (blind_spot, complaint) in moves::FAULTS {
+        assert!(moves::is_caught(&scheduler, blind_spot, complaint).await?, "{blind_spot:?}");
     }
-    Ok(false)
+    Ok(())
 }
 
 async fn is_caught(scheduler: &Scheduler, fault: &Fault) -> Outcome<bool> {

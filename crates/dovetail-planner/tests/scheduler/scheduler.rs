@@ -1,7 +1,6 @@
 //! Puts one stage after another to a real kube-scheduler.
 
 mod changes;
-mod drain;
 
 use std::{cell::Cell, fmt::Debug, time::Duration};
 
@@ -29,7 +28,7 @@ use crate::{
     dice::object,
     fixtures::{self, CLASSES, NAMESPACES, ZONES},
     hold::{admit, hold},
-    stage::{Drain, Machine, Stage},
+    stage::{Machine, Stage},
 };
 
 /// The scheduler learns of each kind of object from a watch of its own, so it may refuse a pod for
@@ -81,13 +80,8 @@ impl Scheduler {
 
     /// The scheduler's first disagreement with the plan, in words.
     pub async fn replay(&self, stage: &Stage) -> Outcome<Option<String>> {
-        self.round.set(self.round.get() + 1);
-        self.set_up(stage).await?;
-        let mut disagreement = self.drain(stage).await?;
-        if disagreement.is_none() {
-            self.catch_up(stage).await?;
-            disagreement = self.first_disagreement(stage).await?;
-        }
+        self.begin(stage).await?;
+        let disagreement = self.first_disagreement(stage).await?;
         self.clear().await?;
         Ok(disagreement)
     }
@@ -283,7 +277,6 @@ async fn a_pod_refused_for_want_of_news_takes_its_room_once() -> Outcome {
             (pod("second", json!([])), "late".to_owned()),
         ],
         left_out: vec![(pod("third", json!([])), "the node holds two pods".to_owned())],
-        drain: Drain::default(),
     };
     scheduler.set_up(&stage).await?;
     scheduler.catch_up(&stage).await?;

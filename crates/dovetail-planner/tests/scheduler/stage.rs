@@ -15,7 +15,6 @@ use dovetail_solver::{Labels, Resources, Target, verify::verify};
 use k8s_openapi::api::{
     apps::v1::DaemonSet,
     core::v1::{Node, PersistentVolumeClaim, Pod, Taint, TopologySpreadConstraint},
-    policy::v1::PodDisruptionBudget,
     storage::v1::CSINode,
 };
 use kube::ResourceExt;
@@ -118,18 +117,6 @@ pub struct Stage {
     pub placements: Vec<(Pod, String)>,
     /// Pods that no node should take once the others are bound, each with the planner's reason.
     pub left_out: Vec<(Pod, String)>,
-    pub drain: Drain,
-}
-
-/// What a move does before any pod is bound.
-#[derive(Default)]
-pub struct Drain {
-    pub budgets: Vec<PodDisruptionBudget>,
-    pub evicted: Vec<Pod>,
-    /// Pods that the API server should refuse to evict, each with the planner's reason.
-    pub held: Vec<(Pod, String)>,
-    /// The nodes that must have gone before their pods' spreads admit them elsewhere.
-    pub deleted_first: Vec<String>,
 }
 
 impl Stage {
@@ -165,7 +152,6 @@ impl Stage {
             running,
             placements: placements.collect(),
             left_out: left_out.collect(),
-            drain: Drain::default(),
         })
     }
 }

@@ -16,7 +16,7 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{Scheduler, Verdict};
+use super::Scheduler;
 use crate::{
     Outcome,
     hold::{admit, hold},
@@ -96,18 +96,20 @@ impl Scheduler {
         }
     }
 
-    /// Offers a pod to one node, or to all. One that is bound gets its status, and any other goes.
+    /// Offers a pod to one node. One that is bound gets its status, and any other goes.
     ///
     /// The first refusal stands: nodes have been caught up with, and news of pods comes in order.
-    pub async fn start_pod(&self, pod: &Pod, node: Option<&str>) -> Outcome<Verdict> {
-        let mut offered = admit(pod.clone(), node.map(|node| self.unique(node)).as_deref());
+    pub async fn start_pod(&self, pod: &Pod, node: &str) -> Outcome<Result<(), String>> {
+        let node = self.unique(node);
+        let mut offered = admit(pod.clone(), Some(&node));
         offered.metadata.owner_references = None;
-        let verdict = self.offer(&Stage::default(), offered, Duration::ZERO).await?;
-        match verdict {
-            Ok(_) => self.report(pod).await?,
-            Err(_) => self.delete(pod).await?,
-        }
-        Ok(verdict.map(|node| node.trim_end_matches(&self.unique("")).to_owned()))
+        let refusal = match self.offer(&Stage::default(), offered, Duration::ZERO).await? {
+            Ok(chosen) if chosen == node => return self.report(pod).await.map(Ok),
+            Ok(other) => format!("another node, {other}"),
+            Err(refusal) => refusal,
+        };
+        self.delete(pod).await?;
+        Ok(Err(refusal))
     }
 
     pub async fn add_budgets(&self, budgets: &[PodDisruptionBudget]) -> Outcome {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use dovetail_api::{NodeClaim, labels::INITIALIZED};
+use dovetail_api::{
+    NodeClaim,
+    labels::{INITIALIZED, ZONE},
+};
 use dovetail_planner::{
     cluster::{Cluster, PodName},
     disruption::{Assessment, Disruptor},
@@ -19,12 +22,20 @@ use serde_json::json;
 use crate::{
     Outcome,
     dice::{Dice, object},
-    fleet::claim,
+    drop_anti_affinity,
+    fixtures::ZONES,
     stage::{Machine, Stage},
     world::World,
 };
 
 const LONG_AGO: &str = "2025-01-01T00:00:00Z";
+
+/// What the planner is not told of, so that Kubernetes has something to catch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BlindSpot {
+    Budgets,
+    AntiAffinity,
+}
 
 /// The cluster as the planner sees it.
 pub struct Running {
@@ -35,6 +46,7 @@ pub struct Running {
     pub pods: BTreeMap<PodName, Pod>,
     pub budgets: Vec<PodDisruptionBudget>,
     pub now: Timestamp,
+    blind_spot: Option<BlindSpot>,
 }
 
 pub fn status(is_ready: bool) -> Option<PodStatus> {
@@ -42,8 +54,23 @@ pub fn status(is_ready: bool) -> Option<PodStatus> {
     Some(object(json!({"phase": "Running", "conditions": [ready]})))
 }
 
+fn claim(machine: &Machine, has_drifted: bool) -> NodeClaim {
+    let holding = ["Initialized"].into_iter().chain(has_drifted.then_some("Drifted"));
+    let conditions = holding.map(|type_| {
+        json!({"type": type_, "status": "True", "reason": type_, "message": "", "lastTransitionTime": Timestamp::UNIX_EPOCH})
+    });
+    object(json!({
+        "metadata": {"name": machine.name, "labels": machine.labels},
+        "spec": {
+            "nodeClassRef": {"group": "example.com", "kind": "NodeClass", "name": "default"},
+            "requirements": [],
+        },
+        "status": {"providerID": machine.name, "conditions": Vec::from_iter(conditions)},
+    }))
+}
+
 impl Running {
-    pub fn draw(seed: u64) -> Outcome<Self> {
+    pub fn draw(seed: u64, blind_spot: Option<BlindSpot>) -> Outcome<Self> {
         let (mut world, dice) = (World::draw(seed), &mut Dice::new(seed.rotate_left(32)));
         // Nothing provisions volumes here, so a pod that awaited one could never have run.
         world.unbound_claims.clear();
@@ -56,17 +83,27 @@ impl Running {
         }
         let stage = Stage::new(&world, &world.decide())?;
         world.pending.clear();
+        let later = &mut Dice::new(!seed);
+        let dropped_zone = later.maybe(20, |dice| dice.pick(&ZONES));
+        for spec in world.pools.iter_mut().flat_map(|pool| &mut pool.spec) {
+            let budgets = json!([{"nodes": later.pick(&["1", "100%", "100%"])}]);
+            spec.disruption = object(json!({"consolidateAfter": "0s", "budgets": budgets}));
+            let rule = |zone| object(json!({"key": ZONE, "operator": "NotIn", "values": [zone]}));
+            spec.template.spec.requirements.extend(dropped_zone.map(rule));
+        }
         let (cluster, now) = (world.cluster(), "2026-01-05T12:00:00Z".parse()?);
         let (machines, pods, budgets) = Default::default();
-        let mut fleet = Self { world, cluster, machines, pods, budgets, now };
+        let mut fleet = Self { world, cluster, machines, pods, budgets, now, blind_spot };
 
         for machine in stage.machines.into_iter().skip(fleet.world.machines.len()) {
-            fleet.add_machine(machine, dice.chance(25));
+            let is_outside = machine.labels.get(ZONE).map(String::as_str) == dropped_zone;
+            fleet.add_machine(machine, dice.chance(25) || is_outside);
         }
         stage.running.into_iter().for_each(|pod| fleet.put(pod));
         let mut workloads = BTreeMap::<_, Vec<_>>::new();
         for (mut pod, node) in stage.placements.into_iter().filter(|_| dice.chance(70)) {
             pod.spec.get_or_insert_default().node_name = Some(node);
+            pod.status = later.chance(5).then(|| object(json!({"phase": "Pending"})));
             let workload = pod.name_any().rsplit_once('-').map(|(name, _)| name.to_owned());
             workloads.entry(workload.unwrap_or_default()).or_default().push(pod);
         }
@@ -99,7 +136,7 @@ impl Running {
             pod.labels_mut().insert("pod-template-hash".into(), "v1".into());
             pod.metadata.owner_references = Some(vec![object(owner.clone())]);
             pod.metadata.creation_timestamp = Some(object(json!(LONG_AGO)));
-            pod.status = status(dice.chance(92));
+            pod.status = pod.status.or(status(dice.chance(92)));
             self.put(pod);
         }
     }
@@ -123,8 +160,18 @@ impl Running {
     }
 
     pub fn put(&mut self, pod: Pod) {
-        self.cluster.upsert(&pod);
+        let mut seen = pod.clone();
+        if self.blind_spot == Some(BlindSpot::AntiAffinity) {
+            seen.spec.iter_mut().for_each(drop_anti_affinity);
+        }
+        self.cluster.upsert(&seen);
         self.pods.insert(PodName::of(&pod), pod);
+    }
+
+    pub fn put_budget(&mut self, budget: &PodDisruptionBudget) {
+        if self.blind_spot != Some(BlindSpot::Budgets) {
+            self.cluster.upsert(budget);
+        }
     }
 
     pub fn take(&mut self, name: &PodName) -> Option<Pod> {

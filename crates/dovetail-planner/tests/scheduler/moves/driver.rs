@@ -1,7 +1,7 @@
 //! Carries a fleet's moves out on the control plane, in the order that the planner's executor asks.
 //!
 //! The executor runs on a virtual clock. Each eviction goes to the real eviction API, and each
-//! replacement pod to the real scheduler, which is asked for the node that the move planned.
+//! replacement pod to the real scheduler, which must bind it to the node that the move planned.
 
 use std::{
     collections::BTreeMap,
@@ -15,8 +15,8 @@ use dovetail_planner::{
     annotations::release,
     cluster::PodName,
     disruption::{
-        Action, Correction, Destination, ExecutorSettings, Move, MoveExecutor, Outcome as Report,
-        Reply, Safety,
+        Action, Assessment, BlockedReason, Correction, Destination, ExecutorSettings, Move,
+        MoveExecutor, Outcome as Report, Reply, Safety,
     },
 };
 use jiff::SignedDuration;
@@ -44,10 +44,10 @@ pub struct Tally {
     pub launches: usize,
     pub evictions: usize,
     pub surges: usize,
-    /// Replacement pods that were bound where their move had planned.
+    /// Replacement pods that were bound.
     pub placements: usize,
-    /// Those that the planned node refused at that moment, and another node took.
-    pub strays: usize,
+    /// Pods that the planner and the eviction API both hold for their budgets.
+    pub held: usize,
 }
 
 /// The control plane's disagreement with a move, in words.
@@ -69,7 +69,7 @@ fn disagree<T>(words: String) -> Outcome<T> {
 /// A replacement pod that is not bound yet.
 struct Successor {
     pod: Pod,
-    planned: Option<String>,
+    planned: String,
     refusal: String,
 }
 
@@ -136,12 +136,41 @@ impl Driver<'_> {
         self.read_budgets().await?;
         for _ in 0..MOVES_PER_SEED {
             let assessment = self.fleet.assess();
+            self.try_held_pods(&assessment).await?;
             let Some(plan) = assessment.moves().first() else { break };
             let claims =
                 if plan.replacements.is_empty() { Vec::new() } else { assessment.next_claims() };
             self.carry_out(plan, claims).await?;
             self.tally.moves += 1;
         }
+        Ok(())
+    }
+
+    async fn try_held_pods(&mut self, assessment: &Assessment) -> Outcome {
+        for reason in assessment.stays().iter().map(|stay| &stay.reason) {
+            if let BlockedReason::PodBudget(pod, _) | BlockedReason::SeveralPodBudgets(pod, _) =
+                reason
+            {
+                if self.scheduler.evict(&self.fleet.pods[pod]).await?.is_none() {
+                    self.trace = self.fleet.describe();
+                    return disagree(format!("{pod} can be evicted, yet: {reason}"));
+                }
+                self.tally.held += 1;
+            }
+        }
+        Ok(())
+    }
+
+    async fn evict(&mut self, name: &PodName) -> Outcome {
+        let pod = self.fleet.take(name).ok_or("an unknown pod is evicted")?;
+        if let Some(refusal) = self.scheduler.evict(&pod).await? {
+            return disagree(format!("the eviction of {name} is refused: {refusal}"));
+        }
+        if !self.released.contains(name) {
+            self.succeed(&pod)?;
+        }
+        self.tally.evictions += 1;
+        self.trace.push(format!("evict {name}"));
         Ok(())
     }
 
@@ -194,7 +223,7 @@ impl Driver<'_> {
             }
             Action::Release(record) => {
                 let mut pod = self.fleet.pods[record.name()].clone();
-                self.succeed(&pod);
+                self.succeed(&pod)?;
                 release(&mut pod);
                 self.fleet.put(pod);
                 self.released.push(record.name().clone());
@@ -203,25 +232,17 @@ impl Driver<'_> {
                 Report::Released(record.name().clone(), Reply::Granted)
             }
             Action::Evict { pod: record, .. } => {
-                let pod = self.fleet.take(record.name()).ok_or("an unknown pod is evicted")?;
-                if let Some(refusal) = self.scheduler.evict(&pod).await? {
-                    return disagree(format!("the eviction of {record} is refused: {refusal}"));
-                }
-                if !self.released.contains(record.name()) {
-                    self.succeed(&pod);
-                }
-                self.tally.evictions += 1;
-                self.trace.push(format!("evict {record}"));
+                self.evict(record.name()).await?;
                 Report::Evicted(record.name().clone(), Reply::Granted)
             }
             Action::DeleteClaim(id, retired, _) => {
+                // The node's own drain evicts the pods that were left to stop with it.
+                let left = self.fleet.cluster.pods_on(&retired.node).filter(|it| it.is_workload());
+                for name in Vec::from_iter(left.map(|pod| pod.name().clone())) {
+                    self.evict(&name).await?;
+                }
                 let pods = self.fleet.remove_machine(&retired.node);
                 self.scheduler.remove(&retired.node, &pods).await?;
-                for pod in &pods {
-                    if self.destinations.contains_key(&PodName::of(pod)) {
-                        self.succeed(pod);
-                    }
-                }
                 Report::Deleted(id, retired.node, Ok(()))
             }
             Action::ReportKept(node, why) => {
@@ -254,12 +275,12 @@ impl Driver<'_> {
     }
 
     /// Makes a pod's replacement pod, as its ReplicaSet would.
-    fn succeed(&mut self, old: &Pod) {
-        let planned = self.destinations.remove(&PodName::of(old)).map(|to| match to {
-            Destination::Replacement(index) => self.replacements[index].clone(),
-            Destination::Node(name) => name,
-            other => unreachable!("a plan has no {other:?}"),
-        });
+    fn succeed(&mut self, old: &Pod) -> Outcome {
+        let planned = match self.destinations.remove(&PodName::of(old)) {
+            Some(Destination::Replacement(index)) => self.replacements[index].clone(),
+            Some(Destination::Node(name)) => name,
+            other => return Err(format!("{} is planned for {other:?}", old.name_any()).into()),
+        };
         let mut pod = old.clone();
         pod.metadata.name = Some(self.new_name(&old.name_any()));
         pod.metadata.creation_timestamp = Some(self.fleet.now.into());
@@ -267,30 +288,23 @@ impl Driver<'_> {
         pod.status = None;
         self.fleet.put(pod.clone());
         self.waiting.push(Successor { pod, planned, refusal: String::new() });
+        Ok(())
     }
 
-    /// A pod that no node takes waits, since the move's next step may make room for it.
+    /// A pod that its node refuses waits, since the move's next step may make room for it.
     async fn start_successors(&mut self) -> Outcome {
         let before = self.waiting.len();
         for mut successor in mem::take(&mut self.waiting) {
             let Successor { pod, planned, refusal } = &mut successor;
             let mut started = Pod { status: status(true), ..pod.clone() };
-            let mut verdict = self.scheduler.start_pod(&started, planned.as_deref()).await?;
-            if let Err(why) = verdict {
-                *refusal = format!("{} on {planned:?}: {why}", pod.name_any());
-                verdict = self.scheduler.start_pod(&started, None).await?;
-            }
-            let Ok(node) = verdict else {
+            if let Err(why) = self.scheduler.start_pod(&started, planned).await? {
+                *refusal = format!("{} on {planned}: {why}", pod.name_any());
                 self.waiting.push(successor);
                 continue;
-            };
-            if planned.as_ref() == Some(&node) {
-                self.tally.placements += 1;
-            } else {
-                self.tally.strays += 1;
             }
-            self.trace.push(format!("bind {} to {node}", pod.name_any()));
-            started.spec.get_or_insert_default().node_name = Some(node);
+            self.tally.placements += 1;
+            self.trace.push(format!("bind {} to {planned}", pod.name_any()));
+            started.spec.get_or_insert_default().node_name = Some(planned.clone());
             self.fleet.put(started);
         }
         if (1..before).contains(&self.waiting.len()) {
@@ -310,7 +324,7 @@ impl Driver<'_> {
         }
         for budget in self.fleet.budgets.clone() {
             let settled = self.scheduler.settled(&budget, self.fleet.census(&budget)).await?;
-            self.fleet.cluster.upsert(&settled);
+            self.fleet.put_budget(&settled);
         }
         Ok(())
     }
