@@ -123,6 +123,12 @@ impl<'p> Places<'p> {
         }
     }
 
+    /// Whether an offer has a label from its pool, whatever its type and offering say.
+    pub fn overrides(&self, offer: &Offer, key: &str) -> bool {
+        self.variants[offer.variant].contains_key(key)
+            || self.problem.pools[offer.pool()].labels.contains_key(key)
+    }
+
     pub fn zone(&self, place: usize) -> Option<&str> {
         self.label(place, self.problem.zone_key.as_deref()?)
     }

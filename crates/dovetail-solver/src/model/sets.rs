@@ -2,6 +2,7 @@
 
 use std::{
     ops::{Index, Range},
+    ptr,
     rc::Rc,
     sync::Arc,
 };
@@ -35,14 +36,17 @@ impl LabelColumn {
     fn of(places: &Places, key: &str) -> Self {
         let mut values = IndexSet::with_hasher(FxBuildHasher);
         let mut number = |place| Some(values.insert_full(places.label(place, key)?).0 as u32);
-        // Thousands of offers share a few sets of labels, so each set is read once for each variant.
-        let (mut has_key, mut known) = (FxHashMap::default(), FxHashMap::default());
+        // Pools mostly share their types, so the labels of each offering are read once for all.
+        let (mut inherits, mut known) = (vec![None; places.variants.len()], FxHashMap::default());
         let mut at = Vec::with_capacity(places.len());
         for (place, offer) in places.offers.iter().enumerate() {
-            let own = &offer.offering.labels;
-            let is_own = has_key.entry(Arc::as_ptr(own)).or_insert_with(|| own.contains_key(key));
-            let labels = Arc::as_ptr(if *is_own { own } else { &offer.instance_type.labels });
-            at.push(*known.entry((offer.variant, labels)).or_insert_with(|| number(place)));
+            let may_be_known = inherits[offer.variant]
+                .get_or_insert_with(|| places.variants.len() > 1 && !places.overrides(offer, key));
+            let source = (ptr::from_ref(offer.offering), Arc::as_ptr(&offer.instance_type.labels));
+            at.push(match *may_be_known {
+                true => *known.entry(source).or_insert_with(|| number(place)),
+                false => number(place),
+            });
         }
         at.extend((places.offers.len()..places.len()).map(number));
         Self { values: values.into_iter().map(str::to_owned).collect(), at }
