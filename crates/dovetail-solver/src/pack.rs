@@ -42,8 +42,8 @@ use greedy::GreedyParams;
 const MANY_PODS: f64 = 2_000.0;
 
 /// Pods of few sizes combine in few ways, so beyond [`LEAST_STEPS`] the work grows with the number of
-/// sizes. It reaches the whole budget at this many.
-const MANY_SIZES: f64 = 150.0;
+/// pairs of sizes. It reaches the whole budget at this many sizes.
+const MANY_SIZES: f64 = 70.0;
 const LEAST_STEPS: u64 = 2_500_000;
 
 /// A [paced](GreedyParams::is_paced) pass is tried if pods that keep apart need this share of the
@@ -230,7 +230,7 @@ impl<'a> Packer<'a> {
     fn worthwhile<'b>(&self, budget: &WorkBudget<'b>) -> WorkBudget<'b> {
         let sizes: FxHashSet<&Amounts> = self.items.iter().map(|item| &item.demand).collect();
         let optional = budget.left().saturating_sub(LEAST_STEPS) as f64;
-        let spared = optional * (1.0 - sizes.len() as f64 / MANY_SIZES).max(0.0);
+        let spared = optional * (1.0 - (sizes.len() as f64 / MANY_SIZES).powi(2)).max(0.0);
         budget.another(budget.left().saturating_sub(spared as u64))
     }
 
