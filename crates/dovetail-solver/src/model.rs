@@ -34,7 +34,7 @@ use fixedbitset::FixedBitSet;
 pub(crate) use allocatable::NetAllocatables;
 pub(crate) use bin_types::{BinType, pareto_front, partition};
 pub(crate) use classes::{PodClass, PreferenceLevel, TopologyCell};
-pub(crate) use counters::{CounterId, CounterKind, Counts, TopologyCounters};
+pub(crate) use counters::{CounterId, CounterKind, Counts, TopologyCounters, TopologyDomains};
 pub(crate) use dimensions::{Dimensions, quantity};
 pub(crate) use diversity::MinValues;
 pub(crate) use headroom::Headroom;
@@ -43,7 +43,7 @@ pub(crate) use mismatch::NodeFilter;
 pub(crate) use offerings::PoolOfferings;
 pub(crate) use places::{Offer, Places};
 pub(crate) use rules::{AffinityRule, Rules, SpreadRule};
-pub(crate) use selector_index::{PodSelector, SelectorIndex};
+pub(crate) use selector_index::{PodLabel, PodSelector, SelectorIndex, labels_of};
 pub(crate) use sets::{PlaceSets, SetId};
 
 use crate::{Decimal, Problem, Solver, amounts::Amounts, commitments::Ledger};

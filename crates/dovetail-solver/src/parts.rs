@@ -33,11 +33,11 @@ pub(crate) fn solve_apart(
         summary_of.iter().zip(&problem.nodes).for_each(|(&at, node)| summaries.add(at, node));
         let plans = on_threads(parts.len(), threads, |index| {
             let Part { groups, nodes, .. } = &parts[index];
+            let pods = groups.iter().map(|&it| &*problem.groups[it].pod);
             let groups = Vec::from_iter(groups.iter().map(|&it| problem.groups[it].clone()));
             let own = || nodes.iter().map(|&node| (summary_of[node], &problem.nodes[node]));
-            let owners = groups.iter().filter_map(|group| group.pod.owner()).collect();
             // Each part evens out the zones of its own nodes, and starts from another zone.
-            let others = summaries.placeholders(own(), &owners).into_iter();
+            let others = summaries.placeholders(own(), pods).into_iter();
             let others = others.map(|node| Node { stands_for: 0, ..node });
             let nodes = own().map(|(_, node)| node.clone()).chain(others).collect();
             solve(&Problem { groups, nodes, first_zone: index, ..problem.supply() })

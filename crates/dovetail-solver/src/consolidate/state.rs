@@ -91,7 +91,7 @@ pub(super) struct FleetState<'f> {
     /// The pools, commitments, caps and stocks, as the moves so far leave them.
     supply: Problem,
     drain_taint: Option<&'f Taint>,
-    summaries: NodeSummaries,
+    summaries: NodeSummaries<'f>,
 }
 
 /// The problem of placing the pods of some hosts, with the way back to the fleet's numbering.
@@ -273,9 +273,8 @@ impl<'f> FleetState<'f> {
             nodes.extend(others.map(|host| self.hosts[host].node.clone().with_closed(true)));
         } else {
             let shown = destinations.iter().chain(retired).map(|&host| &self.hosts[host]);
-            let owners = pods.filter_map(Pod::owner).collect();
             nodes.extend(
-                self.summaries.placeholders(shown.map(|host| (host.summary, &host.node)), &owners),
+                self.summaries.placeholders(shown.map(|host| (host.summary, &host.node)), pods),
             );
         }
 

@@ -1,13 +1,15 @@
 //! Each pod on the first node that takes it.
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use std::cmp::Reverse;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Fit, PartialSolution, TopologyFilter};
 use crate::{
     budget::WorkBudget,
-    model::{CounterId, CounterKind, Model, PodClass, PreferenceLevel},
+    model::{CounterId, CounterKind, Model, PodClass, PreferenceLevel, TopologyDomains},
 };
 
 /// Departures from plain first fit, for problems where it leaves pods out.
@@ -28,6 +30,9 @@ struct Cursors {
     new: Vec<usize>,
 }
 
+/// For each list of topologies, a number for each existing node. Nodes in the same domains share it.
+type NodeCells<'m> = FxHashMap<SmallVec<[Option<TopologyDomains<'m>>; 2]>, Vec<usize>>;
+
 impl<'m> PartialSolution<'m> {
     /// Places the groups in order. Returns whether any pod was placed.
     pub(super) fn place_all(
@@ -37,10 +42,12 @@ impl<'m> PartialSolution<'m> {
         budget: &mut WorkBudget,
     ) -> bool {
         let assignments_at_start = self.solution.assignments.len();
-        let mut waiting = order.to_vec();
+        let (mut waiting, mut cells) = (order.to_vec(), NodeCells::default());
         loop {
             let assignments_before = self.solution.assignments.len();
-            waiting.iter().for_each(|&group| self.place_group(group, heuristics, budget));
+            waiting
+                .iter()
+                .for_each(|&group| self.place_group(group, heuristics, &mut cells, budget));
             // Later pods can meet an affinity, or raise the minimum of a spread.
             waiting.retain(|&group| {
                 self.solution.unplaced[group] > 0 && self.model.classes[group].ordered
@@ -51,14 +58,20 @@ impl<'m> PartialSolution<'m> {
         }
     }
 
-    fn place_group(&mut self, group: usize, heuristics: Heuristics, budget: &mut WorkBudget) {
+    fn place_group(
+        &mut self,
+        group: usize,
+        heuristics: Heuristics,
+        cells: &mut NodeCells<'m>,
+        budget: &mut WorkBudget,
+    ) {
         let class = &self.model.classes[group];
         let mut cursors: Vec<Cursors> = Vec::new();
         while self.solution.unplaced[group] > 0 {
             let found = class.levels.iter().enumerate().find_map(|(index, level)| {
                 if cursors.len() == index {
                     budget.spend(self.free.len());
-                    cursors.push(self.cursors(class, level));
+                    cursors.push(self.cursors(class, level, cells));
                 }
                 let filter = TopologyFilter::new(self, class, &level.rules);
                 let most = filter.batch_size(self.solution.unplaced[group]);
@@ -84,7 +97,12 @@ impl<'m> PartialSolution<'m> {
         }
     }
 
-    fn cursors(&self, class: &PodClass, level: &PreferenceLevel) -> Cursors {
+    fn cursors(
+        &self,
+        class: &PodClass,
+        level: &PreferenceLevel,
+        cells: &mut NodeCells<'m>,
+    ) -> Cursors {
         let model = self.model;
         let new = vec![self.free.len(); model.tiers.len() * level.cells.len()];
         let nodes = model.sets[level.nodes].ones().rev().map(|at| at - model.places.offers.len());
@@ -92,14 +110,22 @@ impl<'m> PartialSolution<'m> {
         if class.topologies.is_empty() {
             return Cursors { existing: vec![roomy.collect()], new };
         }
-        let mut alike = IndexMap::<_, Vec<usize>, _>::with_hasher(FxBuildHasher);
+        let counters = || class.topologies.iter().map(|&counter| &model.counters[counter]);
+        let cell_of =
+            cells.entry(counters().map(|it| it.topology).collect()).or_insert_with(|| {
+                let mut seen = IndexSet::<SmallVec<[_; 2]>, _>::with_hasher(FxBuildHasher);
+                let domains = |place| counters().map(|it| it.domain(place, &model.sets)).collect();
+                let places = (0..self.free.len()).map(|node| model.places.of_node(node));
+                places.map(|place| seen.insert_full(domains(place)).0).collect()
+            });
+        let mut existing = Vec::<Vec<usize>>::new();
         for node in roomy {
-            let place = model.places.of_node(node);
-            let domains =
-                class.topologies.iter().map(|&t| model.counters[t].domain(place, &model.sets));
-            alike.entry(domains.collect::<SmallVec<[_; 2]>>()).or_default().push(node);
+            existing.resize_with(existing.len().max(cell_of[node] + 1), Vec::new);
+            existing[cell_of[node]].push(node);
         }
-        Cursors { existing: alike.into_values().collect(), new }
+        existing.retain(|nodes| !nodes.is_empty());
+        existing.sort_unstable_by_key(|nodes| Reverse(nodes[0]));
+        Cursors { existing, new }
     }
 
     fn first_existing(

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{AffinityTerm, Pod, Requirements, problem::Namespaces};
+use crate::{AffinityTerm, HOSTNAME, Pod, Requirements, problem::Namespaces};
 
 /// Some pods of some namespaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,29 @@ impl<'p> PodSelector<'p> {
         }
     }
 
+    /// The selectors by which a pod's rules can be about pods on other nodes than its own.
+    pub fn across_nodes(pod: &'p Pod) -> impl Iterator<Item = Self> {
+        let anti_affinities = pod.anti_affinities.iter().filter(|term| term.key != HOSTNAME);
+        let terms = pod.affinities.iter().chain(anti_affinities);
+        let spreads = pod.spreads.iter().map(|it| Self::in_own_namespace(pod, &it.selector));
+        terms.map(|term| Self::of_term(pod, term)).chain(spreads)
+    }
+
+    /// Labels of which every pod that it matches has one, if there are such: those with the least
+    /// total `frequency`.
+    pub fn rarest_labels(
+        self,
+        frequency: impl Fn(&PodLabel<'p>) -> usize,
+    ) -> Option<SmallVec<[PodLabel<'p>; 1]>> {
+        let namespace = (*self.namespaces == Namespaces::Own).then_some(self.own_namespace);
+        let needed = self.labels.iter().filter(|requirement| !requirement.allows(None));
+        let choices = needed.filter_map(|requirement| {
+            let values = requirement.listed_values()?;
+            Some(values.map(|value| (namespace, requirement.key(), value)).collect())
+        });
+        choices.min_by_key(|labels: &SmallVec<_>| labels.iter().map(&frequency).sum::<usize>())
+    }
+
     pub fn matches(&self, pod: &Pod) -> bool {
         let in_namespace = match self.namespaces {
             Namespaces::Own => pod.namespace == self.own_namespace,
@@ -40,11 +63,20 @@ impl<'p> PodSelector<'p> {
 }
 
 /// A namespace, if the selector has just one, then a label's key and value.
-type Key<'p> = (Option<&'p str>, &'p str, &'p str);
+pub(crate) type PodLabel<'p> = (Option<&'p str>, &'p str, &'p str);
+
+/// A pod's labels within its namespace and, if asked, also within none.
+pub(crate) fn labels_of(pod: &Pod, crosses_namespaces: bool) -> impl Iterator<Item = PodLabel<'_>> {
+    let scopes = [Some(pod.namespace.as_str()), None];
+    let scopes = scopes.into_iter().take(1 + usize::from(crosses_namespaces));
+    pod.labels.iter().flat_map(move |(key, value)| {
+        scopes.clone().map(|scope| (scope, key.as_str(), value.as_str()))
+    })
+}
 
 /// Entries indexed by a label that any pod they match must have.
 pub(crate) struct SelectorIndex<'p, T> {
-    by_label: FxHashMap<Key<'p>, SmallVec<[T; 2]>>,
+    by_label: FxHashMap<PodLabel<'p>, SmallVec<[T; 2]>>,
     unindexed: Vec<T>,
     crosses_namespaces: bool,
 }
@@ -57,17 +89,8 @@ impl<T> Default for SelectorIndex<'_, T> {
 
 impl<'p, T: Copy> SelectorIndex<'p, T> {
     pub fn insert(&mut self, selector: PodSelector<'p>, entry: T) {
-        let namespace = (*selector.namespaces == Namespaces::Own).then_some(selector.own_namespace);
-        self.crosses_namespaces |= namespace.is_none();
-        let needed = selector.labels.iter().filter(|requirement| !requirement.allows(None));
-        let choices = needed.filter_map(|requirement| {
-            let values = requirement.listed_values()?;
-            Some(values.map(|value| (namespace, requirement.key(), value)).collect())
-        });
-        let collisions = |keys: &SmallVec<[_; 1]>| -> usize {
-            keys.iter().filter_map(|label| self.by_label.get(label)).map(SmallVec::len).sum()
-        };
-        match choices.min_by_key(collisions) {
+        self.crosses_namespaces |= *selector.namespaces != Namespaces::Own;
+        match selector.rarest_labels(|label| self.by_label.get(label).map_or(0, SmallVec::len)) {
             Some(keys) => {
                 keys.into_iter().for_each(|at| self.by_label.entry(at).or_default().push(entry));
             }
@@ -77,11 +100,7 @@ impl<'p, T: Copy> SelectorIndex<'p, T> {
 
     /// Every entry whose selector matches the pod, and possibly others. None comes twice.
     pub fn lookup(&self, pod: &'p Pod) -> impl Iterator<Item = T> {
-        let scopes = [Some(pod.namespace.as_str()), None];
-        let scopes = scopes.into_iter().take(1 + usize::from(self.crosses_namespaces));
-        let labels = pod.labels.iter().flat_map(move |(key, value)| {
-            scopes.clone().map(|scope| (scope, key.as_str(), value.as_str()))
-        });
+        let labels = labels_of(pod, self.crosses_namespaces);
         let indexed = labels.filter_map(|label| self.by_label.get(&label)).flatten();
         indexed.chain(&self.unindexed).copied()
     }

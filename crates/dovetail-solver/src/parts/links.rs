@@ -49,7 +49,8 @@ pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     }
     let mut index = SelectorIndex::default();
     for &group in &groups {
-        selectors(pod(group)).for_each(|selector| index.insert(selector, (selector, group)));
+        PodSelector::across_nodes(pod(group))
+            .for_each(|selector| index.insert(selector, (selector, group)));
         if let Some(owner) = pod(group).owner() {
             links.join(*by_owner.entry(owner).or_insert(group), group);
         }
@@ -95,12 +96,4 @@ pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     groups.into_iter().for_each(|(part, group)| parts[part].groups.push(group));
     nodes.into_iter().for_each(|(part, node)| parts[part].nodes.push(node));
     Some(parts.into_values().collect())
-}
-
-/// The selectors by which a pod's rules can be about pods on other nodes than its own.
-fn selectors(pod: &Pod) -> impl Iterator<Item = PodSelector<'_>> {
-    let anti_affinities = pod.anti_affinities.iter().filter(|term| term.key != HOSTNAME);
-    let terms = pod.affinities.iter().chain(anti_affinities);
-    let spreads = pod.spreads.iter().map(|it| PodSelector::in_own_namespace(pod, &it.selector));
-    terms.map(|term| PodSelector::of_term(pod, term)).chain(spreads)
 }
