@@ -11,6 +11,7 @@ mod karpenter;
 mod limits;
 mod manifests;
 mod parse;
+mod pipeline;
 mod settings;
 mod snapshot;
 

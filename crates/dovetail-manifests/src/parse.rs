@@ -2,7 +2,7 @@
 //!
 //! A [`window`] slides over the text, which becomes parser events ([`yaml`], [`json`]). Events become
 //! documents ([`stream`], [`builder`]), and documents hold objects ([`object`]), which the caller may
-//! [`decode`](decode()). One object is in memory at a time.
+//! [`decode`](decode()). Only a few objects are in memory at a time.
 
 mod builder;
 mod decode;

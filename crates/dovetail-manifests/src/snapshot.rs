@@ -26,10 +26,10 @@ pub(crate) use self::buffers::resolve_buffers;
 pub(crate) use self::catalogs::base_catalog;
 pub use self::platform::Platform;
 pub use self::static_nodes::StaticNode;
-use crate::builtin::{self, Replicas};
+use crate::builtin::{self, PackedPod, Replicas};
 use crate::karpenter::{self, Classes};
 use crate::settings::Catalogs;
-use crate::{Caveats, Diagnostics, Settings};
+use crate::{Caveats, Diagnostics, Settings, pipeline};
 
 /// A cluster's objects, the planner's model of them, and what each pool can buy.
 ///
@@ -156,18 +156,18 @@ impl Snapshot {
     }
 
     /// The pods of the input, without those that were made for its workloads. They are kept
-    /// packed, and each is made as it is asked for.
+    /// packed, less bulky fields that no plan reads, and each is made as it is asked for.
     pub fn pods(&self) -> impl ExactSizeIterator<Item = Pod> {
-        self.builtin.pods.iter().map(builtin::PackedPod::unpack)
+        self.builtin.pods.iter().map(PackedPod::unpack)
     }
 
     /// One of those.
     pub fn pod(&self, name: &PodName) -> Option<Pod> {
-        let is_named = |pod: &&builtin::PackedPod| {
+        let is_named = |pod: &&PackedPod| {
             pod.metadata.name.as_deref() == Some(name.name())
                 && pod.metadata.namespace.as_deref() == Some(name.namespace())
         };
-        self.builtin.pods.iter().find(is_named).map(builtin::PackedPod::unpack)
+        self.builtin.pods.iter().find(is_named).map(PackedPod::unpack)
     }
 
     /// When parsing had ended and the admission of pods began, for timing a plan.
@@ -312,7 +312,7 @@ fn cluster_of(builtin: &builtin::Admitted, karpenter: &karpenter::Admitted) -> C
     builtin.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
     builtin.stateful_sets.iter().for_each(|set| cluster.upsert(set));
     builtin.replica_sets.iter().for_each(|set| cluster.upsert(set));
-    builtin.pods.iter().for_each(|pod| cluster.upsert(&pod.unpack()));
+    pipeline::for_each(builtin.pods.iter().map(PackedPod::unpack), |pod| cluster.upsert(&pod));
     builtin.replicas.iter().for_each(|it| add_replicas(&mut cluster, it, &it.names));
     cluster
 }

@@ -78,5 +78,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let page = || page::savings(&report, &snapshot, page::remarks(&result));
     let table =
         |out: &mut dyn Write| report.write_summary(out).and_then(|()| result.write_remarks(out));
-    args.output.print(&result, table, page)
+    args.output.print(&result, table, page)?;
+    // The process ends here, which frees a large cluster far sooner than dropping it would.
+    std::mem::forget(snapshot);
+    Ok(())
 }

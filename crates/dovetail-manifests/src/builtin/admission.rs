@@ -13,7 +13,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use super::kinds::{Kind, SPEC, TEMPLATE_SPEC};
 use super::packed_pod::PackedPod;
 use super::pod_validation::amount;
-use super::store::ObjectStore;
+use super::store::{ObjectStore, Pack, SharedTexts};
 use super::{Replicas, containers_mut, is_admitted, namespace_of};
 use crate::Caveat;
 use crate::diagnostic::{Diagnostics, Origin, Problem};
@@ -61,7 +61,7 @@ impl<'a> Admission<'a> {
         if !is_admitted(&packed.metadata) {
             let mut pod = packed.unpack();
             self.admit_new_pod(&mut pod, SPEC, origin, diagnostics);
-            *packed = pod.into();
+            *packed = PackedPod::pack(pod, &mut SharedTexts::default());
         }
     }
 

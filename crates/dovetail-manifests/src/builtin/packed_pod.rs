@@ -1,9 +1,13 @@
 //! A pod as it is kept. The generated types take 15 KiB for a typical one, and a dump has up to
 //! 150,000.
 
+use std::sync::Arc;
+
 use dovetail_resources::{CPU, MEMORY, pod_requests};
 use k8s_openapi::api::core::v1::{Pod, PodSpec, Volume};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+
+use super::store::{Pack, SharedTexts};
 
 /// What is asked of every pod is at hand, and the rest has to be [unpacked](Self::unpack).
 #[derive(PartialEq)]
@@ -11,8 +15,9 @@ pub struct PackedPod {
     pub metadata: ObjectMeta,
     pub phase: Option<String>,
     pub outline: Outline,
-    /// Its spec and its status, as JSON.
-    body: Box<str>,
+    started: Option<Time>,
+    /// Its spec and its status as JSON, without its node and its start. Replicas share one copy.
+    body: Arc<str>,
 }
 
 /// Facts about a pod's spec.
@@ -29,18 +34,22 @@ pub struct Outline {
     pub has_inline_disk: bool,
 }
 
-impl From<Pod> for PackedPod {
-    fn from(Pod { metadata, mut spec, status }: Pod) -> Self {
-        if let Some(volumes) = spec.as_mut().and_then(|spec| spec.volumes.as_mut()) {
+impl Pack<Pod> for PackedPod {
+    fn pack(Pod { metadata, mut spec, mut status }: Pod, texts: &mut SharedTexts) -> Self {
+        let outline = spec.as_ref().map(Outline::of).unwrap_or_default();
+        if let Some(spec) = &mut spec {
             // Nearly every pod has one, for its token, and no plan reads it.
-            volumes.retain(|volume| volume.projected.is_none());
+            spec.volumes.iter_mut().for_each(|all| all.retain(|it| it.projected.is_none()));
+            spec.node_name = None;
         }
+        let started = status.as_mut().and_then(|status| status.start_time.take());
         let body = serde_json::to_string(&(&spec, &status)).expect("a pod's maps have text keys");
         Self {
             metadata,
             phase: status.and_then(|status| status.phase),
-            outline: spec.as_ref().map(Outline::of).unwrap_or_default(),
-            body: body.as_str().into(),
+            outline,
+            started,
+            body: texts.share(&body),
         }
     }
 }
@@ -48,7 +57,14 @@ impl From<Pod> for PackedPod {
 impl PackedPod {
     pub fn unpack(&self) -> Pod {
         let (spec, status) = serde_json::from_str(&self.body).expect("a pod reads as it writes");
-        Pod { metadata: self.metadata.clone(), spec, status }
+        let mut pod = Pod { metadata: self.metadata.clone(), spec, status };
+        if let Some(spec) = &mut pod.spec {
+            spec.node_name = self.outline.node.as_deref().map(str::to_owned);
+        }
+        if let Some(status) = &mut pod.status {
+            status.start_time.clone_from(&self.started);
+        }
+        pod
     }
 
     pub fn is_active(&self) -> bool {
@@ -82,4 +98,25 @@ fn selects_namespaces(spec: &PodSpec) -> bool {
     let apart = apart.flat_map(|it| &it.required_during_scheduling_ignored_during_execution);
     let mut selectors = near.chain(apart).flatten().flat_map(|term| &term.namespace_selector);
     selectors.any(|selector| *selector != Default::default())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn replicas_share_a_body_and_keep_their_own_node_and_start() {
+        let replica = |node: &str, started: &str| -> Pod {
+            let spec = json!({"containers": [{"name": "app"}], "nodeName": node});
+            let status = json!({"phase": "Running", "startTime": started});
+            from_value(json!({"metadata": {"name": node}, "spec": spec, "status": status})).unwrap()
+        };
+        let pods = [replica("a", "2026-01-01T00:00:00Z"), replica("b", "2026-01-02T00:00:00Z")];
+        let texts = &mut SharedTexts::default();
+        let packed = pods.clone().map(|pod| PackedPod::pack(pod, texts));
+        assert!(Arc::ptr_eq(&packed[0].body, &packed[1].body));
+        assert_eq!(packed.map(|pod| pod.unpack()), pods);
+    }
 }

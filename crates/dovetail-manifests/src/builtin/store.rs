@@ -1,8 +1,9 @@
 //! The objects of one kind, by namespace and name.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet};
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use dovetail_api::FieldPath;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
@@ -18,6 +19,7 @@ use crate::parse::{Object, decode};
 /// kept as an `S`.
 pub struct ObjectStore<K, S = K> {
     objects: BTreeMap<(String, String), (Box<S>, Origin)>,
+    texts: SharedTexts,
     kind: PhantomData<K>,
     unknown_fields: unknown_fields::Classifier,
 }
@@ -26,9 +28,35 @@ impl<K, S> Default for ObjectStore<K, S> {
     fn default() -> Self {
         Self {
             objects: BTreeMap::new(),
+            texts: SharedTexts::default(),
             kind: PhantomData,
             unknown_fields: unknown_fields::Classifier::default(),
         }
+    }
+}
+
+/// A form in which a `K` can be kept.
+pub trait Pack<K> {
+    fn pack(object: K, texts: &mut SharedTexts) -> Self;
+}
+
+impl<K> Pack<K> for K {
+    fn pack(object: K, _: &mut SharedTexts) -> Self {
+        object
+    }
+}
+
+/// One copy of each text that packed objects have.
+#[derive(Default)]
+pub struct SharedTexts(HashSet<Arc<str>>);
+
+impl SharedTexts {
+    pub fn share(&mut self, text: &str) -> Arc<str> {
+        self.0.get(text).cloned().unwrap_or_else(|| {
+            let text = Arc::from(text);
+            self.0.insert(Arc::clone(&text));
+            text
+        })
     }
 }
 
@@ -39,7 +67,7 @@ pub trait AnyStore {
     fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics);
 }
 
-impl<K: Kind, S: From<K> + PartialEq> AnyStore for ObjectStore<K, S> {
+impl<K: Kind, S: Pack<K> + PartialEq> AnyStore for ObjectStore<K, S> {
     fn kind(&self) -> KindName {
         KindName::of::<K>()
     }
@@ -92,7 +120,7 @@ impl<K: Kind> ObjectStore<K> {
     }
 }
 
-impl<K: Kind, S: From<K> + PartialEq> ObjectStore<K, S> {
+impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&S> {
         self.objects.get(&(namespace.to_owned(), name.to_owned())).map(|(object, _)| &**object)
     }
@@ -129,7 +157,7 @@ impl<K: Kind, S: From<K> + PartialEq> ObjectStore<K, S> {
         }
         let metadata = object.metadata();
         let key = (namespace_of(metadata).into(), name_of(metadata).into());
-        let object = S::from(object);
+        let object = S::pack(object, &mut self.texts);
         match self.objects.entry(key) {
             Entry::Vacant(place) => drop(place.insert((Box::new(object), origin))),
             Entry::Occupied(first) if *first.get().0 == object => {}

@@ -35,7 +35,7 @@ impl Collection<'_> {
 
 impl<'text> Builder<'text> {
     pub fn at_depth(depth: usize) -> Self {
-        Self { depth, open: Vec::new(), children: Vec::new() }
+        Self { depth, open: Vec::with_capacity(16), children: Vec::with_capacity(64) }
     }
 
     pub fn open(&mut self, is_map: bool, line: u32) -> Result<(), Problem> {
@@ -47,15 +47,14 @@ impl<'text> Builder<'text> {
     /// Ends the innermost collection, which is yet to be [added](Self::add).
     pub fn close(&mut self) -> Result<Option<Node<'text>>, Problem> {
         let Some(collection) = self.open.pop() else { return Ok(None) };
+        let is_plain = collection.is_map && sort(&mut self.children[collection.first_child..]);
         let children = self.children.drain(collection.first_child..);
         let size = children.as_slice().iter().fold(VALUE_BYTES, |size, child| {
             size.saturating_add(child.node.size).saturating_add(bytes(&child.key))
         });
         let value = if !collection.is_map {
             Value::List(children.map(|child| child.node).collect())
-        } else if children.as_slice().is_sorted_by(|a, b| a.key < b.key)
-            && !children.as_slice().iter().any(is_merge)
-        {
+        } else if is_plain {
             Value::Map(children.collect())
         } else {
             Value::Map(merge_fields(children.collect())?.into())
@@ -63,28 +62,33 @@ impl<'text> Builder<'text> {
         Ok(Some(Node { line: collection.line, size, value }))
     }
 
-    /// Adds a key or a value to the innermost collection. With none open, it is the whole tree.
-    pub fn add(&mut self, node: Node<'text>) -> Result<Option<Node<'text>>, Problem> {
-        let is_dropped = self.drops_next();
-        let Some(parent) = self.open.last_mut() else { return Ok(Some(node)) };
-        if !parent.is_map {
-            self.children.push(Field { key: Cow::Borrowed(""), node });
-        } else if let Some((key, line)) = parent.key.take() {
-            let node = if is_dropped { Node::scalar(Value::Null, line) } else { node };
-            self.children.push(Field { key, node: Node { line, ..node } });
-        } else {
-            let key = match node.value {
-                Value::Plain(key) | Value::Text(key) => key,
-                Value::Null => Cow::Borrowed("null"),
-                _ => return Err(Problem::new("a key must be text").on_line(node.line)),
-            };
-            if parent.first_child == self.children.len() {
-                // The JSON parser knows the line of a key, but not that of the brace before it.
-                parent.line = node.line;
-            }
-            parent.key = Some((key, node.line));
+    /// Adds a key or a value to the innermost collection.
+    pub fn add(&mut self, node: Node<'text>) -> Result<(), Problem> {
+        match node.value {
+            _ if !self.awaits_key() => drop(self.add_value(node)),
+            Value::Plain(key) | Value::Text(key) => self.add_key(key, node.line),
+            Value::Null => self.add_key(Cow::Borrowed("null"), node.line),
+            _ => return Err(Problem::new("a key must be text").on_line(node.line)),
         }
-        Ok(None)
+        Ok(())
+    }
+
+    pub fn add_key(&mut self, key: Cow<'text, str>, line: u32) {
+        let Some(parent) = self.open.last_mut() else { return };
+        if parent.first_child == self.children.len() {
+            // The JSON parser knows the line of a key, but not that of the brace before it.
+            parent.line = line;
+        }
+        parent.key = Some((key, line));
+    }
+
+    /// With no collection open, the value is the whole tree, and is given back.
+    pub fn add_value(&mut self, node: Node<'text>) -> Option<Node<'text>> {
+        let node = if self.drops_next() { Node::scalar(Value::Null, node.line) } else { node };
+        let Some(parent) = self.open.last_mut() else { return Some(node) };
+        let (key, line) = parent.key.take().unwrap_or((Cow::Borrowed(""), node.line));
+        self.children.push(Field { key, node: Node { line, ..node } });
+        None
     }
 
     /// Whether the next value is of no interest, so that a parser may pass over it.
@@ -147,10 +151,17 @@ fn is_merge(field: &Field<'_>) -> bool {
     field.key == "<<"
 }
 
-/// Sorts a map's fields, folds repeated keys and applies merge keys.
+/// Sorts a map's fields, and says whether they have no repeated key and no merge key.
+fn sort(fields: &mut [Field<'_>]) -> bool {
+    // Most keys differ in their first byte, which is quicker to compare than text.
+    let first = |field: &Field<'_>| field.key.bytes().next();
+    fields.sort_by(|a, b| first(a).cmp(&first(b)).then_with(|| a.key.cmp(&b.key)));
+    !fields.iter().any(is_merge) && fields.windows(2).all(|pair| pair[0].key != pair[1].key)
+}
+
+/// Folds the repeated keys of sorted fields, and applies merge keys.
 fn merge_fields(mut fields: Vec<Field<'_>>) -> Result<Vec<Field<'_>>, Problem> {
     let merges: Vec<_> = fields.extract_if(.., |field| is_merge(field)).collect();
-    fields.sort_by(|a, b| a.key.cmp(&b.key));
     fields.dedup_by(|again, first| {
         let is_repeat = again.key == first.key;
         if is_repeat && !first.node.is_equivalent_to(&again.node) {
@@ -176,7 +187,7 @@ fn merge_fields(mut fields: Vec<Field<'_>>) -> Result<Vec<Field<'_>>, Problem> {
         }
     }
     // The sort is stable, so a map's own keys win, and then those of the earlier merge.
-    fields.sort_by(|a, b| a.key.cmp(&b.key));
+    sort(&mut fields);
     fields.dedup_by(|again, first| again.key == first.key);
     Ok(fields)
 }

@@ -15,9 +15,6 @@ use super::tree::{Field, Node, Value};
 use super::{quantity, scalar};
 use crate::diagnostic::Problem;
 
-/// Bulky fields, by type, that only the cluster writes and no plan reads.
-const SKIPPED: [(&str, &str); 1] = [("NodeStatus", "images")];
-
 /// RFC 3339 has no earlier time, so one could be read but not written again.
 const YEAR_ZERO: Timestamp = Timestamp::constant(-62_167_219_200, 0);
 
@@ -27,6 +24,19 @@ pub fn decode<T: DeserializeOwned>(node: &Node<'_>) -> Result<(T, Vec<FieldPath>
     let decoder = Decoder { node, at: LazyPath::Root, unknown: &unknown };
     let value = decoder.run(T::deserialize).map_err(|error| *error.0)?;
     Ok((value, unknown.into_inner()))
+}
+
+/// The bulky fields of a type that only the cluster writes and no plan reads.
+fn skipped_fields(type_name: &str) -> &'static [&'static str] {
+    match type_name {
+        "NodeStatus" => &["images"],
+        "ContainerStatus" => {
+            &["containerID", "image", "imageID", "lastState", "state", "user", "volumeMounts"]
+        }
+        "PodStatus" => &["hostIP", "hostIPs", "podIP", "podIPs"],
+        "PodCondition" => &["lastProbeTime", "lastTransitionTime"],
+        _ => &[],
+    }
 }
 
 /// The problem of a key that was given twice with different values.
@@ -101,7 +111,7 @@ impl<'text> Decoder<'_, 'text> {
         self.node.text().and_then(read).ok_or_else(|| self.expected(what))
     }
 
-    /// `info` gives a struct's name and fields. Without it, any key is taken.
+    /// `info` gives a struct's fields. Without it, any key is taken.
     fn fields(&self, info: Option<StructInfo>) -> Result<Fields<'_, 'text>, Error> {
         match self.node.value {
             Value::Map(_) | Value::Null => {
@@ -190,7 +200,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_map(self.fields(Some(StructInfo { name, fields }))?)
+        visitor.visit_map(self.fields(Some(StructInfo { fields, skipped: skipped_fields(name) }))?)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -227,8 +237,8 @@ impl<'de> de::SeqAccess<'de> for Items<'_, '_> {
 
 #[derive(Clone, Copy)]
 struct StructInfo {
-    name: &'static str,
     fields: &'static [&'static str],
+    skipped: &'static [&'static str],
 }
 
 struct Fields<'a, 'text> {
@@ -250,7 +260,7 @@ impl<'a, 'text> Fields<'a, 'text> {
             if !is_known && !is_type {
                 parent.unknown.borrow_mut().push(parent.at.key(key).path());
             }
-            is_known && !is_type && !node.is_null() && !SKIPPED.contains(&(info.name, key))
+            is_known && !is_type && !node.is_null() && !info.skipped.contains(&&**key)
         });
         self.current
     }

@@ -2,15 +2,17 @@
 //! and not a sequence of objects such as `jq` writes.
 //!
 //! serde_json is quick only on text that is in memory. So each value that fits a [`piece`] is parsed
-//! whole, and a collection that does not is entered, and its children are taken one by one.
+//! whole, and a collection that does not is entered, and its children are taken one by one. In a run
+//! of objects, a second thread parses the next ones while the stream's sink reads the last.
 
 mod piece;
 
 use self::piece::Failure;
 use super::stream::{NO_ANCHOR, Stop, Stream};
-use super::window::{Position, Window};
+use super::tree::Node;
+use super::window::{Position, Window, line_breaks};
 use crate::diagnostic::Problem;
-use crate::limits;
+use crate::{limits, pipeline};
 
 /// Enough for nearly every object. What was parsed of a longer one is parsed again.
 pub const PIECE_BYTES: usize = 256 << 10;
@@ -22,6 +24,7 @@ pub fn parse(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Sto
     let mut parser = Parser { window, stream };
     while parser.next_token()?.is_some() {
         parser.value()?;
+        parser.further_objects("")?;
     }
     Ok(())
 }
@@ -31,7 +34,7 @@ pub fn parse_leading(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result
     let mut parser = Parser { window, stream };
     while parser.window.peek(PIECE_BYTES)?.0.trim_start_matches(BLANKS).starts_with(['{', '[']) {
         match parser.piece(PIECE_BYTES)? {
-            Ok(()) => {}
+            Ok(()) => parser.further_objects("")?,
             Err(Failure::CutOff) => parser.collection()?,
             Err(Failure::Invalid(_)) => break,
         }
@@ -71,6 +74,18 @@ impl Parser<'_, '_, '_> {
         Ok(Ok(()))
     }
 
+    /// Takes the objects that follow, each after a separator, as far as they have been read. It stops
+    /// before anything else, so that a mistake is met and reported in the usual way.
+    fn further_objects(&mut self, separator: &str) -> Result<(), Stop> {
+        let (start, mut taken) = (self.window.position(), 0);
+        let objects = objects(self.window.rest(), separator, start, self.stream.depth());
+        let outcome = pipeline::try_for_each(objects, |(node, length)| {
+            self.stream.value(&node).map(|()| taken += length)
+        });
+        self.window.consume(taken);
+        outcome
+    }
+
     fn collection(&mut self) -> Result<(), Stop> {
         let is_map = self.expect(&['{', '['])? == '{';
         self.stream.open(is_map, self.window.position().line, NO_ANCHOR)?;
@@ -86,6 +101,9 @@ impl Parser<'_, '_, '_> {
                 self.expect(&[':'])?;
             }
             self.value()?;
+            if !is_map {
+                self.further_objects(",")?;
+            }
             if self.expect(&[',', end])? == end {
                 return self.stream.close();
             }
@@ -121,6 +139,28 @@ impl Parser<'_, '_, '_> {
             }
         }
     }
+}
+
+/// The whole and valid objects that start a text, each with its length from the end of the last.
+fn objects<'text>(
+    mut text: &'text str,
+    separator: &str,
+    mut at: Position,
+    depth: usize,
+) -> impl Iterator<Item = (Node<'text>, usize)> {
+    std::iter::from_fn(move || {
+        let rest = text.trim_start_matches(BLANKS).strip_prefix(separator)?;
+        let gap = text.len() - rest.trim_start_matches(BLANKS).len();
+        let piece = &text[gap..text.floor_char_boundary(gap + PIECE_BYTES)];
+        if !piece.starts_with('{') {
+            return None;
+        }
+        at.line = at.line.saturating_add(line_breaks(&text.as_bytes()[..gap]));
+        let (node, length) = piece::parse(piece, false, at, depth).ok()?;
+        at.line = at.line.saturating_add(line_breaks(&piece.as_bytes()[..length]));
+        text = &text[gap + length..];
+        Some((node, gap + length))
+    })
 }
 
 fn invalid(cause: &str, at: Position) -> Problem {

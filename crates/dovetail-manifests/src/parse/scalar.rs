@@ -1,5 +1,7 @@
 //! What an unquoted scalar means. kubectl reads YAML 1.1, so `yes` is true and `0644` is octal.
 
+use std::borrow::Cow;
+
 pub fn is_null(text: &str) -> bool {
     matches!(text, "" | "~" | "null" | "Null" | "NULL")
 }
@@ -41,9 +43,9 @@ pub fn float(text: &str) -> Option<f64> {
 }
 
 /// The text without its digit separators, if it starts as a number does.
-fn digits(text: &str) -> Option<String> {
+fn digits(text: &str) -> Option<Cow<'_, str>> {
     text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first))
-        .then(|| text.replace('_', ""))
+        .then(|| if text.contains('_') { text.replace('_', "").into() } else { text.into() })
 }
 
 #[cfg(test)]

@@ -91,14 +91,19 @@ pub fn closest<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let letters = |text: &str| -> String {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
         let letters = text.chars().filter(char::is_ascii_alphanumeric).take(100);
-        letters.map(|letter| letter.to_ascii_lowercase()).collect()
-    };
-    let written = letters(written);
+        letters.map(|letter| letter.to_ascii_lowercase())
+    }
+    let written = String::from_iter(letters(written));
     let edits = candidates.into_iter().filter_map(|candidate| {
-        let edits = strsim::osa_distance(&written, &letters(candidate));
-        (edits <= (candidate.len() / 3).min(2) + candidate.len() / 20).then_some((edits, candidate))
+        let most = (candidate.len() / 3).min(2) + candidate.len() / 20;
+        // The kind of every object in a dump is asked about, and its length nearly always answers.
+        if letters(candidate).count().abs_diff(written.len()) > most {
+            return None;
+        }
+        let edits = strsim::osa_distance(&written, &String::from_iter(letters(candidate)));
+        (edits <= most).then_some((edits, candidate))
     });
     edits.min().map(|(_, candidate)| candidate)
 }

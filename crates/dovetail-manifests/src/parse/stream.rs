@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::builder::Builder;
 use super::object::too_large;
@@ -181,7 +181,7 @@ impl<'sink> Stream<'sink> {
         let holding = |value| Node { line: item.line, size: item.size, value };
         let items =
             Field { key: "items".into(), node: holding(Value::List([item.clone()].into())) };
-        Some(holding(Value::Map(Rc::from([version, items, kind]))))
+        Some(holding(Value::Map(Arc::from([version, items, kind]))))
     }
 
     fn keep(&mut self, node: Node<'static>, size: u32, height: usize) -> Result<(), Stop> {
@@ -195,6 +195,6 @@ impl<'sink> Stream<'sink> {
         if let Some(parent) = self.frames.last_mut() {
             parent.height = parent.height.max(height);
         }
-        Ok(self.tree.add(node).map(drop)?)
+        Ok(self.tree.add(node)?)
     }
 }

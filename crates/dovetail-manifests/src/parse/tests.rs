@@ -93,6 +93,16 @@ fn each_item_of_a_long_list_is_visited_before_the_rest_is_read() {
 }
 
 #[test]
+fn indented_items_keep_their_lines_in_a_long_list() {
+    let pods = Vec::from_iter((0..2000).map(|number| pod(number, 1000)));
+    let text = format!("{:#}", json!({"items": pods}));
+    let starts = (1..).zip(text.lines()).filter(|(_, line)| line.contains("apiVersion"));
+    let (found, problems) = read_all("a.json", text.as_bytes(), false);
+    assert_eq!((found.len(), problems), (pods.len(), vec![]));
+    assert!(found.iter().map(|it| it.line).eq(starts.map(|(number, _)| number)));
+}
+
+#[test]
 fn a_value_may_be_cut_at_any_byte_by_the_end_of_a_piece() {
     let tail = r#"","b":[-1.5e+3,true,null,"\u00e9\ud83d\ude00\né",{}],"metadata":{"managedFields":[-1.5e+3]}}"#;
     let head = r#"{"apiVersion":"v1","kind":"Pod","a":""#;
@@ -111,6 +121,10 @@ fn mistakes_far_into_a_source_are_located_and_explained() {
     let yaml: String = pods().map(|pod| block_item(&pod)).collect();
     for (text, expected) in [
         (format!("[{json}  {{\"a\": b}}]"), "a:61: invalid JSON: expected value at column 9"),
+        (
+            format!("[{json}{{}},\n{{\"a\":\n b}}]"),
+            "a:63: invalid JSON: expected value at column 2",
+        ),
         (format!("[{json}{{}} {{}}]"), "a:61: invalid JSON: expected `,` or `]` at column 4"),
         (format!("[{json}{{}}"), "a:61: invalid JSON: the text ends too soon"),
         (format!("{yaml}- a: *b\n"), "a:241: invalid YAML"),

@@ -1,7 +1,7 @@
 //! A parsed document that remembers its lines and borrows its text from the source.
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use dovetail_api::{FieldPath, Segment};
 
@@ -26,9 +26,9 @@ pub enum Value<'text> {
     /// An unquoted scalar: the field that holds it decides whether it is text or a number.
     Plain(Cow<'text, str>),
     Text(Cow<'text, str>),
-    List(Rc<[Node<'text>]>),
+    List(Arc<[Node<'text>]>),
     /// Sorted by key, each key once.
-    Map(Rc<[Field<'text>]>),
+    Map(Arc<[Field<'text>]>),
     /// A key given twice with different values. It is a problem only in objects that are read.
     Conflict {
         first_line: u32,

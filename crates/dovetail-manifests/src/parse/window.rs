@@ -96,6 +96,6 @@ impl<'a> Window<'a> {
     }
 }
 
-fn line_breaks(bytes: &[u8]) -> u32 {
+pub fn line_breaks(bytes: &[u8]) -> u32 {
     line_number(memchr::memchr_iter(b'\n', bytes).count())
 }

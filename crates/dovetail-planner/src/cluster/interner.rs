@@ -3,18 +3,20 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 /// Holds each value for as long as it has users. They are counted here, because an `Arc`'s own
 /// count also includes every clone of the cluster.
 #[derive(Clone, Debug)]
 pub(super) struct Interner<T> {
-    users: FxHashMap<Arc<T>, usize>,
+    /// This map keeps its hashes, so large values are not read again as it grows.
+    users: IndexMap<Arc<T>, usize, FxBuildHasher>,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { users: FxHashMap::default() }
+        Self { users: IndexMap::default() }
     }
 }
 
@@ -31,7 +33,7 @@ impl<T: Eq + Hash> Interner<T> {
     pub(super) fn release(&mut self, value: &T) {
         match self.users.get_mut(value) {
             Some(users) if *users > 1 => *users -= 1,
-            _ => drop(self.users.remove(value)),
+            _ => drop(self.users.swap_remove(value)),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::diagnostic::Problem;
 use crate::parse::builder::Builder;
 use crate::parse::line_number;
 use crate::parse::tree::{Node, Value};
-use crate::parse::window::Position;
+use crate::parse::window::{Position, line_breaks};
 
 pub enum Failure {
     /// The value goes on beyond the text.
@@ -27,8 +27,9 @@ pub fn parse(
 ) -> Result<(Node<'_>, usize), Failure> {
     let mut parser = serde_json::Deserializer::from_str(text);
     let builder = Builder::at_depth(depth);
-    let mut events = EventSource { builder, unseen: text, line: start.line, refusal: None };
-    match (&mut events).deserialize(&mut parser) {
+    let (root, refusal) = (None, None);
+    let mut events = EventSource { builder, unseen: text, line: start.line, root, refusal };
+    match (&mut events).deserialize(&mut parser).map(|()| events.root.take()) {
         Ok(Some(node)) => Ok((node, parser.into_iter::<IgnoredAny>().byte_offset())),
         // A number that is cut off after its `-`, `.` or `e` may count as invalid.
         Err(error) if is_last || !(error.is_eof() || is_at_end(&error, text)) => {
@@ -51,14 +52,13 @@ fn problem(error: &serde_json::Error, start: Position) -> Problem {
     super::invalid(cause, Position { line: start.line.saturating_add(lines), column })
 }
 
-/// The whole tree, once the value that was visited is its root.
-type Root<'text> = Option<Node<'text>>;
-
 struct EventSource<'text> {
     builder: Builder<'text>,
-    /// The text from the latest string on, whose line breaks are yet to be counted.
+    /// The text after the latest string, whose line breaks are yet to be counted.
     unseen: &'text str,
     line: u32,
+    /// The whole tree, once it has ended.
+    root: Option<Node<'text>>,
     /// The builder's problem, which serde's error cannot carry.
     refusal: Option<Problem>,
 }
@@ -67,88 +67,103 @@ impl<'text> EventSource<'text> {
     /// serde_json tells no positions, but a string that it borrows lies somewhere in the text.
     fn advance_to(&mut self, string: &'text str) {
         let distance = string.as_ptr().addr().wrapping_sub(self.unseen.as_ptr().addr());
-        if let Some((passed, unseen)) = self.unseen.split_at_checked(distance) {
-            let line_breaks = passed.bytes().filter(|&byte| byte == b'\n').count();
-            self.line = self.line.saturating_add(line_number(line_breaks));
-            self.unseen = unseen;
+        // The string itself has no line break.
+        if let Some(passed) = self.unseen.as_bytes().get(..distance) {
+            self.line = self.line.saturating_add(line_breaks(passed));
+            self.unseen = &self.unseen[distance + string.len()..];
         }
     }
 
-    fn step<T, E: de::Error>(
-        &mut self,
-        step: impl FnOnce(&mut Builder<'text>, u32) -> Result<T, Problem>,
-    ) -> Result<T, E> {
-        step(&mut self.builder, self.line).map_err(|problem| {
-            self.refusal = Some(problem);
-            E::custom("refused")
-        })
+    #[cold]
+    fn refuse<E: de::Error>(&mut self, problem: Problem) -> E {
+        self.refusal = Some(problem);
+        E::custom("refused")
     }
 
-    fn scalar<E: de::Error>(&mut self, value: Value<'text>) -> Result<Root<'text>, E> {
-        self.step(|builder, line| builder.add(Node::scalar(value, line)))
+    fn add(&mut self, node: Node<'text>) {
+        self.root = self.builder.add_value(node);
     }
 
-    fn plain<E: de::Error>(&mut self, value: impl ToString) -> Result<Root<'text>, E> {
+    fn scalar<E>(&mut self, value: Value<'text>) -> Result<(), E> {
+        self.add(Node::scalar(value, self.line));
+        Ok(())
+    }
+
+    fn plain<E>(&mut self, value: impl ToString) -> Result<(), E> {
         self.scalar(Value::Plain(value.to_string().into()))
     }
 
-    fn close<E: de::Error>(&mut self) -> Result<Root<'text>, E> {
-        self.step(|builder, _| builder.close()?.map_or(Ok(None), |node| builder.add(node)))
+    fn text<E>(&mut self, text: Cow<'text, str>) -> Result<(), E> {
+        if !self.builder.awaits_key() {
+            return self.scalar(Value::Text(text));
+        }
+        self.builder.add_key(text, self.line);
+        Ok(())
+    }
+
+    fn open<E: de::Error>(&mut self, is_map: bool) -> Result<(), E> {
+        self.builder.open(is_map, self.line).map_err(|problem| self.refuse(problem))
+    }
+
+    fn close<E: de::Error>(&mut self) -> Result<(), E> {
+        let node = self.builder.close().map_err(|problem| self.refuse::<E>(problem))?;
+        node.into_iter().for_each(|node| self.add(node));
+        Ok(())
     }
 }
 
 impl<'text> DeserializeSeed<'text> for &mut EventSource<'text> {
-    type Value = Root<'text>;
+    type Value = ();
 
-    fn deserialize<D: de::Deserializer<'text>>(self, parser: D) -> Result<Self::Value, D::Error> {
+    fn deserialize<D: de::Deserializer<'text>>(self, parser: D) -> Result<(), D::Error> {
         parser.deserialize_any(self)
     }
 }
 
 impl<'text> Visitor<'text> for &mut EventSource<'text> {
-    type Value = Root<'text>;
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
         self.scalar(Value::Null)
     }
 
-    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self::Value, E> {
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
         self.plain(value)
     }
 
-    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self::Value, E> {
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
         self.plain(value)
     }
 
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Self::Value, E> {
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
         self.plain(value)
     }
 
-    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Self::Value, E> {
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
         self.plain(value)
     }
 
-    fn visit_borrowed_str<E: de::Error>(self, text: &'text str) -> Result<Self::Value, E> {
+    fn visit_borrowed_str<E: de::Error>(self, text: &'text str) -> Result<(), E> {
         self.advance_to(text);
-        self.scalar(Value::Text(Cow::Borrowed(text)))
+        self.text(Cow::Borrowed(text))
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        self.scalar(Value::Text(Cow::Owned(text.to_owned())))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.text(Cow::Owned(text.to_owned()))
     }
 
-    fn visit_seq<A: SeqAccess<'text>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        self.step::<_, A::Error>(|builder, line| builder.open(false, line))?;
+    fn visit_seq<A: SeqAccess<'text>>(self, mut items: A) -> Result<(), A::Error> {
+        self.open::<A::Error>(false)?;
         while items.next_element_seed(&mut *self)?.is_some() {}
         self.close()
     }
 
-    fn visit_map<A: MapAccess<'text>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
-        self.step::<_, A::Error>(|builder, line| builder.open(true, line))?;
+    fn visit_map<A: MapAccess<'text>>(self, mut fields: A) -> Result<(), A::Error> {
+        self.open::<A::Error>(true)?;
         while fields.next_key_seed(&mut *self)?.is_some() {
             if self.builder.drops_next() {
                 fields.next_value::<IgnoredAny>()?;
