@@ -13,7 +13,12 @@ impl Filled {
     /// it.
     pub(super) fn is_cooling_down(&self, pods: usize, now: Timestamp) -> bool {
         let is_as_planned = self.pods.is_some_and(|planned| pods >= planned);
-        now < after(self.at, if is_as_planned { TIMINGS.cooldown } else { TIMINGS.filled })
+        self.is_fresh(now) || (is_as_planned && now < after(self.at, TIMINGS.cooldown))
+    }
+
+    /// Whether the node is left alone even if pods leave it.
+    pub(super) fn is_fresh(&self, now: Timestamp) -> bool {
+        now < after(self.at, TIMINGS.filled)
     }
 }
 

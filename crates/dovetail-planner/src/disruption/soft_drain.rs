@@ -26,6 +26,9 @@ const RESERVE: f64 = 0.1;
 /// A node runs dry only when the last of its Jobs ends, so one with many is better kept full. It
 /// ranks as fuller by this power of their number.
 const WORK_EXPONENT: f64 = 0.2;
+/// The last pods of a node that has just been filled may not be evicted, so it would run nearly dry
+/// and then stay. It ranks as this much fuller.
+const JUST_FILLED: f64 = 1.5;
 /// What has a mark ranks as if it were this much emptier, so that marks do not come and go.
 pub(super) const HYSTERESIS: f64 = 0.95;
 
@@ -134,6 +137,9 @@ fn rank<'a>(
         let work = node.pods.iter().filter(|pod| !pod.eviction.is_replica).count();
         let bias = if draining.taints(name) > 0 { HYSTERESIS } else { 1.0 };
         let bias = bias * (1.0 + work as f64).powf(WORK_EXPONENT);
+        let filled = node.machine.claim.and_then(|claim| claim.disruption.filled.as_ref());
+        let bias =
+            if filled.is_some_and(|it| it.is_fresh(now)) { bias * JUST_FILLED } else { bias };
         Ranked {
             name,
             may_drain: price.is_some() && could_be_removed(node, now),

@@ -197,6 +197,16 @@ fn of_two_nodes_that_are_as_full_the_one_with_jobs_is_kept() {
 }
 
 #[test]
+fn a_node_that_a_move_has_just_filled_is_not_the_first_to_run_dry() {
+    let drained_after = |seconds: i64| {
+        let mark = json!({"version": 1, "at": at(-seconds)}).to_string();
+        let claim = json!({"metadata": {"annotations": {"dovetail/filled": mark}}});
+        drained(fleet(&[6, 6], json!({})).run("a", "large", json!({}), claim))
+    };
+    assert_eq!([599, 600].map(drained_after), ["b", "a"]);
+}
+
+#[test]
 fn a_node_that_would_stay_when_empty_is_not_soft_drained() {
     let fleet = |disruption| fleet(&[4, 2, 5], disruption);
     assert_eq!(drained(&fleet(json!({"consolidationPolicy": "WhenEmpty"}))), "b");
