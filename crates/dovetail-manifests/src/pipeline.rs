@@ -15,7 +15,10 @@ pub fn try_for_each<T: Send, E>(
     let mut items = items.fuse();
     let mut batches = iter::repeat_with(|| Vec::from_iter(items.by_ref().take(BATCH_ITEMS)))
         .take_while(|batch| !batch.is_empty());
-    let Some(first) = batches.next() else { return Ok(()) };
+    let first = batches.next().unwrap_or_default();
+    if first.len() < BATCH_ITEMS {
+        return first.into_iter().try_for_each(consume);
+    }
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
         let produce = || batches.try_for_each(move |batch| sender.send(batch));

@@ -168,8 +168,15 @@ fn review_held<'a>(
     for (node, stay) in repacking.stays() {
         let repack::Stay::Unplaceable(group, Reason::Pools(obstacles)) = stay else { continue };
         let candidate = &mut candidates[node.index()];
-        let held = pods[node].iter().filter(|(own, pod)| own == group && candidate.lingers(pod));
-        let held: Vec<_> = held.map(|(_, pod)| *pod).collect();
+        let own = pods[node].iter().filter(|(own, _)| own == group).map(|(_, pod)| *pod);
+        let mut held: Vec<_> = own.clone().filter(|pod| candidate.lingers(pod)).collect();
+        // The solver names only one group, which the lingering pods of another can hold back.
+        if held.is_empty() {
+            let selectors = own.take(1).flat_map(|pod| pod.profile.selectors());
+            let selectors: Vec<_> = selectors.collect();
+            let is_selected = |pod: &&PodRecord| selectors.iter().any(|it| it.matches(&pod.labels));
+            held.extend(candidate.lingering.iter().copied().filter(is_selected));
+        }
         if !held.is_empty() && obstacles.iter().any(is_between_pods) {
             candidate.give_way(&held, blockers);
             all_stay &= candidate.budget().is_none();
@@ -249,19 +256,18 @@ fn reason(stay: &repack::Stay, candidate: &Candidate<'_>, pods: &Pods<'_>) -> Bl
         true => BlockedReason::EvictionPrice,
         false => BlockedReason::NoSaving { price: candidate.price.unwrap_or_default(), least },
     };
+    let pod_of = |group| pods.iter().find(|(own, _)| own == group).map(|(_, pod)| pod.name.clone());
     match stay {
         repack::Stay::NoSaving(least) => no_saving(*least),
         repack::Stay::Destination => BlockedReason::Destination,
         repack::Stay::SpotToSpot => BlockedReason::SpotToSpot,
         repack::Stay::FewTypes => BlockedReason::FewTypes,
-        repack::Stay::Replicas(group) => (pods.iter().find(|(own, _)| own == group))
-            .map_or(no_saving(Decimal::ZERO), |(_, pod)| {
-                BlockedReason::ReplicasTogether(pod.name.clone())
-            }),
-        repack::Stay::Unplaceable(group, reason) => (pods.iter().find(|(own, _)| own == group))
-            .map_or(no_saving(Decimal::ZERO), |(_, pod)| {
-                BlockedReason::Unplaceable(pod.name.clone(), reason.to_string())
-            }),
+        repack::Stay::Replicas(group) if let Some(pod) = pod_of(group) => {
+            BlockedReason::ReplicasTogether(pod)
+        }
+        repack::Stay::Unplaceable(group, reason) if let Some(pod) = pod_of(group) => {
+            BlockedReason::Unplaceable(pod, reason.to_string())
+        }
         _ => no_saving(Decimal::ZERO),
     }
 }

@@ -161,6 +161,20 @@ fn replicas_with_affinity_to_their_own_host_go_only_at_a_deadline() {
 }
 
 #[test]
+fn single_replicas_with_affinity_to_each_others_host_do_not_outlast_a_deadline() {
+    let mut world = world(drifted(json!({"terminationGracePeriod": "20m"})));
+    let term = json!({"labelSelector": {"matchLabels": {"team": "x"}}, "topologyKey": HOSTNAME});
+    let patch = json!({
+        "metadata": {"labels": {"team": "x"}},
+        "spec": {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}},
+    });
+    let pods = ["api-0", "web-0"].map(|name| deployed(name, "old", patch.clone()));
+    assert_eq!(verdict(&world, &pods), "Drifted old ->");
+    world.add(&deployment("api")).add(&deployment("web"));
+    assert_eq!(verdict(&world, &pods), "Drifted old ->");
+}
+
+#[test]
 fn a_pod_whose_replacement_pod_cannot_start_beside_it_is_not_surged() {
     let one_at_most = spreading(ARCH, "web", json!({"minDomains": 2}));
     for patch in [one_at_most, rule("podAffinity", HOSTNAME, "web")] {

@@ -2,7 +2,7 @@
 //!
 //! Each concession is made only once those before it have failed:
 //!
-//! 1. The node goes in a move of its own.
+//! 1. The node goes in a move with no other of its pool.
 //! 2. The solver counts the stuck pods where they are, as the scheduler will.
 //! 3. A surged pod is evicted first.
 //! 4. If the node must be replaced, the pods stop with it. Otherwise it stays.
