@@ -44,5 +44,8 @@ impl PriceFlags {
 fn commitments(path: &str) -> Result<CommitmentsFile, String> {
     let text = dovetail_manifests::read_text(Path::new(path));
     let text = text.map_err(|error| format!("cannot be read: {error}"))?;
+    if text.trim().is_empty() {
+        return Err("is empty; check that the command which wrote it did not fail".to_owned());
+    }
     CommitmentsFile::parse(&text).map_err(|error| error.to_string())
 }

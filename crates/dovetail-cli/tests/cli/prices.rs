@@ -130,6 +130,8 @@ fn a_bad_file_of_commitments_is_refused_by_name_and_field() {
     let run =
         committed(&RESERVED.replace('2', "-2"), 1).plan("-f input.yaml --commitments paid.yaml");
     run.assert_refused(&["paid.yaml", "reservedInstances[0].count"]);
+    let run = committed("\n", 1).plan("-f input.yaml --commitments paid.yaml");
+    run.assert_refused(&["paid.yaml", "is empty"]);
 }
 
 #[test]
