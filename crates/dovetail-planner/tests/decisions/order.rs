@@ -168,7 +168,9 @@ fn single_replicas_with_affinity_to_each_others_host_do_not_outlast_a_deadline()
         "metadata": {"labels": {"team": "x"}},
         "spec": {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}},
     });
-    let pods = ["api-0", "web-0"].map(|name| deployed(name, "old", patch.clone()));
+    // Pods that differ in nothing that the solver sees would be one group.
+    let other = object(patch.clone(), json!({"spec": {"priority": 1}}));
+    let pods = [deployed("api-0", "old", patch), deployed("web-0", "old", other)];
     assert_eq!(verdict(&world, &pods), "Drifted old ->");
     world.add(&deployment("api")).add(&deployment("web"));
     assert_eq!(verdict(&world, &pods), "Drifted old ->");
