@@ -23,7 +23,7 @@ mod squeeze;
 
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub(crate) use new_nodes::{pack_new_nodes, retype_new_nodes};
 pub(crate) use relaxation::{Duals, LpRelaxation, tightest_cap};
@@ -40,11 +40,6 @@ use greedy::GreedyParams;
 
 /// From this many pods on, every stage gets its whole share of the budget.
 const MANY_PODS: f64 = 2_000.0;
-
-/// Pods of few sizes combine in few ways, so beyond [`LEAST_STEPS`] the work grows with the number of
-/// pairs of sizes. It reaches the whole budget at this many sizes.
-const MANY_SIZES: f64 = 70.0;
-const LEAST_STEPS: u64 = 2_500_000;
 
 /// A [paced](GreedyParams::is_paced) pass is tried if pods that keep apart need this share of the
 /// nodes.
@@ -193,10 +188,9 @@ impl<'a> Packer<'a> {
 
     /// Nodes that hold the same items as `start`, at no higher cost.
     pub fn improve(&self, start: Vec<Bin>, budget: &WorkBudget) -> Vec<Bin> {
-        let budget = self.worthwhile(budget);
         let item_counts = item_counts_of(&start);
         let mut rng = Rng::with_seed(0);
-        // Where swaps do better than greedy passes, a small problem needs few of those.
+        // Where swaps do better than the other stages, a small problem needs little of those.
         let pods = start.iter().map(Bin::pods).sum::<u64>() as f64;
         let share = |bins: &[Bin]| match Self::is_worth_squeezing(bins) {
             true => (pods / MANY_PODS).clamp(0.2, 1.0),
@@ -207,7 +201,7 @@ impl<'a> Packer<'a> {
         let mixed = self.pack_by_patterns(
             passes.as_deref().unwrap_or(&start),
             &mut rng,
-            &mut budget.fraction(0.35),
+            &mut budget.fraction(0.35 * share(&start)),
         );
         let mut best = start;
         for candidate in passes.into_iter().chain(mixed) {
@@ -224,14 +218,6 @@ impl<'a> Packer<'a> {
             best = self.squeeze(best, &values, &mut rng, &mut budget.fraction(0.35));
         }
         self.retype(best)
-    }
-
-    /// The part of a budget that these items can make use of.
-    fn worthwhile<'b>(&self, budget: &WorkBudget<'b>) -> WorkBudget<'b> {
-        let sizes: FxHashSet<&Amounts> = self.items.iter().map(|item| &item.demand).collect();
-        let optional = budget.left().saturating_sub(LEAST_STEPS) as f64;
-        let spared = optional * (1.0 - (sizes.len() as f64 / MANY_SIZES).powi(2)).max(0.0);
-        budget.another(budget.left().saturating_sub(spared as u64))
     }
 
     /// How much more a bin is worth than the items in it, given the value of each item.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use fixedbitset::FixedBitSet;
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{
     Bin, Item, Packer,
@@ -20,6 +20,11 @@ use crate::{
     model::{CounterId, CounterKind, Model, SetId, select},
     solution::{Assignment, Solution},
 };
+
+/// Pods of few sizes combine in few ways, so beyond [`LEAST_STEPS`] the work grows with the number of
+/// ways to pick three. It reaches the whole budget at this many sizes.
+const MANY_SIZES: f64 = 70.0;
+const LEAST_STEPS: u64 = 2_500_000;
 
 /// The pods that the copies of an item stand for.
 enum ItemPods {
@@ -48,21 +53,29 @@ struct ItemBuilder<'m> {
 
 /// A solution with the same pods placed, at no higher cost.
 pub(crate) fn pack_new_nodes(model: &Model, solution: &Solution, budget: &WorkBudget) -> Solution {
-    for_each_lot(model, solution, |packer, start| {
+    for_each_lot(model, solution, |packer, start, pod_sizes| {
         let share = start.len() as f64 / solution.bin_types.len() as f64;
-        packer.improve(start, &budget.fraction(share))
+        packer.improve(start, &worthwhile(&budget.fraction(share), pod_sizes))
     })
+}
+
+/// The part of a budget that pods of this many sizes can make use of.
+fn worthwhile<'b>(budget: &WorkBudget<'b>, pod_sizes: usize) -> WorkBudget<'b> {
+    let optional = budget.left().saturating_sub(LEAST_STEPS) as f64;
+    let spared = optional * (1.0 - (pod_sizes as f64 / MANY_SIZES).powi(3)).max(0.0);
+    budget.another(budget.left().saturating_sub(spared as u64))
 }
 
 /// The same nodes, each bought as what makes the most of stocks and commitments.
 pub(crate) fn retype_new_nodes(model: &Model, solution: &Solution) -> Solution {
-    for_each_lot(model, solution, |packer, start| packer.retype(start))
+    for_each_lot(model, solution, |packer, start, _| packer.retype(start))
 }
 
+/// `repack` gets a lot's packer, its bins, and how many sizes of pod they hold.
 fn for_each_lot(
     model: &Model,
     solution: &Solution,
-    repack: impl Fn(&Packer, Vec<Bin>) -> Vec<Bin>,
+    repack: impl Fn(&Packer, Vec<Bin>, usize) -> Vec<Bin>,
 ) -> Solution {
     let mut headroom = model.headroom.clone();
     solution.bin_types.iter().for_each(|&bin_type| headroom.take(&model.bin_types[bin_type], 1));
@@ -100,8 +113,9 @@ fn for_each_lot(
         let allowed = builder.allowed.into_iter().collect();
         start.iter().for_each(|bin| headroom.take(&on_offer[bin.bin_type], -1));
         let packer = Packer::new(&on_offer, allowed, items, &headroom, model.counters.len());
-        let packed = repack(&packer, start);
-        for load in packed {
+        let own = lot.nodes.iter().flat_map(|&node| &assignments_on[node]);
+        let sizes = own.map(|&at| &model.classes[solution.assignments[at].group].demand);
+        for load in repack(&packer, start, FxHashSet::from_iter(sizes).len()) {
             headroom.take(&on_offer[load.bin_type], 1);
             let node = model.free.len() + bin_types.len();
             bin_types.push(lot.bin_types[load.bin_type]);
