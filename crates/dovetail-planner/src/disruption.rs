@@ -189,7 +189,7 @@ impl Disruptor {
         let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
         eviction_price::charge(self, &mut eligible);
         let soft_drained = soft_drain::choose(self, cluster, &eligible, now);
-        soft_drained.close_emptiest(&mut eligible);
+        soft_drained.close(&mut eligible);
         let mut assessment = self.choose_moves(cluster, instance_types, eligible, &allowances, now);
         assessment.pod_edits = deletion_costs::edits(cluster, &soft_drained, now);
         assessment.soft_drained = soft_drained;

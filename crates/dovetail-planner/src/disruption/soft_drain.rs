@@ -28,7 +28,7 @@ const RESERVE: f64 = 0.1;
 const WORK_EXPONENT: f64 = 0.2;
 /// The last pods of a node that has just been filled may not be evicted, so it would run nearly dry
 /// and then stay. It ranks as this much fuller.
-const JUST_FILLED: f64 = 1.5;
+const JUST_FILLED: f64 = 3.0;
 /// What has a mark ranks as if it were this much emptier, so that marks do not come and go.
 pub(super) const HYSTERESIS: f64 = 0.95;
 
@@ -61,15 +61,15 @@ impl SoftDrains {
         self.0.get(node).map_or(0, |it| it.taints)
     }
 
-    /// Keeps moves from filling the nodes that are nearest to dry, which would then have to cool
-    /// down. A node that must be replaced needs whatever room there is.
-    pub(super) fn close_emptiest(&self, candidates: &mut [Candidate<'_>]) {
+    /// Keeps moves from filling the drained nodes, which would then have to cool down. A node that
+    /// must be replaced needs whatever room there is.
+    pub(super) fn close(&self, candidates: &mut [Candidate<'_>]) {
         let must_go =
             |it: &Candidate<'_>| !it.cause.is_saving() && matches!(it.verdict, Verdict::MayGo(_));
         if !candidates.iter().any(must_go) {
             candidates
                 .iter_mut()
-                .for_each(|it| it.takes_pods &= self.taints(it.machine.name()) < 2);
+                .for_each(|it| it.takes_pods &= self.taints(it.machine.name()) == 0);
         }
     }
 }
@@ -135,11 +135,10 @@ fn rank<'a>(
         let (name, room) = (node.machine.name(), NodeRoom::of(node.machine, cluster));
         let price = node.price.and_then(|it| f64::try_from(it).ok()).filter(|it| *it > 0.0);
         let work = node.pods.iter().filter(|pod| !pod.eviction.is_replica).count();
-        let bias = if draining.taints(name) > 0 { HYSTERESIS } else { 1.0 };
-        let bias = bias * (1.0 + work as f64).powf(WORK_EXPONENT);
         let filled = node.machine.claim.and_then(|claim| claim.disruption.filled.as_ref());
-        let bias =
-            if filled.is_some_and(|it| it.is_fresh(now)) { bias * JUST_FILLED } else { bias };
+        let bias = (1.0 + work as f64).powf(WORK_EXPONENT)
+            * if draining.taints(name) > 0 { HYSTERESIS } else { 1.0 }
+            * if filled.is_some_and(|it| it.is_fresh(now)) { JUST_FILLED } else { 1.0 };
         Ranked {
             name,
             may_drain: price.is_some() && could_be_removed(node, now),
