@@ -13,17 +13,25 @@ pub(super) fn charge(settings: &Disruptor, candidates: &mut [Candidate<'_>]) {
         let own = || candidates.iter().filter(|it| it.pool == pool && !it.machine.is_leaving());
         let cost: f64 = own().filter_map(used_price).sum();
         let each = multiple * cost / own().map(|node| node.pods.len()).sum::<usize>().max(1) as f64;
-        for node in candidates.iter_mut().filter(|node| node.pool == pool) {
-            if node.cause == Cause::Underutilized && matches!(node.verdict, Verdict::MayGo(_)) {
-                let evictions: f64 = node.pods.iter().map(|it| f64::from(it.eviction.cost)).sum();
-                let least = Decimal::try_from(each * evictions).unwrap_or_default().round_dp(6);
-                (node.min_saving, node.is_busy) = (node.min_saving.max(least), true);
-                if node.price.is_some_and(|price| price < least) {
-                    node.keep(BlockedReason::EvictionPrice);
-                } else if let Some(reasons) = &settings.recent_reasons {
+        let is_charged =
+            |it: &&mut Candidate<'_>| it.pool == pool && it.cause == Cause::Underutilized;
+        for node in candidates.iter_mut().filter(is_charged) {
+            let evictions: f64 = node.pods.iter().map(|it| f64::from(it.eviction.cost)).sum();
+            let least = Decimal::try_from(each * evictions).unwrap_or_default().round_dp(6);
+            (node.min_saving, node.is_busy) = (node.min_saving.max(least), true);
+            let is_too_cheap = node.price.is_some_and(|price| price < least);
+            match (&node.verdict, &settings.recent_reasons) {
+                // The price outlasts these waits, and each change of reason is a write.
+                (
+                    Verdict::MayGo(_)
+                    | Verdict::Stays(BlockedReason::TooSoon(_) | BlockedReason::JustFilled),
+                    _,
+                ) if is_too_cheap => node.keep(BlockedReason::EvictionPrice),
+                (Verdict::MayGo(_), Some(reasons)) => {
                     let recent = reasons.get(node.machine.name()).cloned();
                     node.keep(recent.unwrap_or(BlockedReason::EvictionPrice));
                 }
+                _ => {}
             }
         }
     }

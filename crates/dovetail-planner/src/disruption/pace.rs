@@ -13,6 +13,8 @@ use crate::config::{TIMINGS, after};
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 /// With this many pods, an assessment is costly enough to repeat only as often as a move needs it.
 const MANY_PODS: usize = 2000;
+/// From this eviction price on, a busy pool is assessed only once in a validation period.
+const SLOWEST_PRICE: f64 = 4.0;
 /// The most assessments in a row that leave out the search of busy pools.
 const LONGEST_REST: f64 = 8.0;
 
@@ -89,7 +91,7 @@ impl Pace {
         last.was_busy = moves.is_busy(now);
         if let Some(price) = assessment.eviction_price {
             // The more evictions cost, the more seldom a move is worth them.
-            last.least_pause = TIMINGS.validation.mul_f64((price / 4.0).clamp(0.0, 1.0));
+            last.least_pause = TIMINGS.validation.mul_f64((price / SLOWEST_PRICE).clamp(0.0, 1.0));
             if self.search.is_none() && assessment.next_move().is_none() && !last.was_busy {
                 let pause = TIMINGS.validation.mul_f64(price.clamp(0.0, LONGEST_REST));
                 let reasons = assessment.stays().iter();
