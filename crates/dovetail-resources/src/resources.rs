@@ -62,19 +62,17 @@ impl Resources {
 
     /// Takes `name` out of the list.
     pub fn remove(&mut self, name: &str) -> Option<Quantity> {
-        self.position(name).ok().map(|index| self.amounts.remove(index).1)
+        self.position(name).map(|index| self.amounts.remove(index).1)
     }
 
     /// The amount of `name`, or zero if it is absent.
     pub fn get(&self, name: &str) -> Quantity {
-        // Most names differ in length, which makes this quicker than a binary search.
-        let listed = self.amounts.iter().find(|(listed, _)| listed == name);
-        listed.map_or(Quantity::ZERO, |&(_, amount)| amount)
+        self.position(name).map_or(Quantity::ZERO, |index| self.amounts[index].1)
     }
 
     /// Whether `name` is listed, even as zero.
     pub fn contains(&self, name: &str) -> bool {
-        self.position(name).is_ok()
+        self.position(name).is_some()
     }
 
     /// Whether nothing is listed.
@@ -111,12 +109,14 @@ impl Resources {
         }
     }
 
-    fn position(&self, name: &str) -> Result<usize, usize> {
-        self.amounts.binary_search_by(|(listed, _)| listed.as_ref().cmp(name))
+    /// Most names differ in length, which makes this quicker than a binary search.
+    fn position(&self, name: &str) -> Option<usize> {
+        self.amounts.iter().position(|(listed, _)| listed == name)
     }
 
     fn entry(&mut self, name: &str) -> &mut Quantity {
-        let index = self.position(name).unwrap_or_else(|index| {
+        let index = self.position(name).unwrap_or_else(|| {
+            let index = self.amounts.partition_point(|(listed, _)| **listed < *name);
             let common = [CPU, MEMORY, PODS, EPHEMERAL_STORAGE].into_iter().find(|n| *n == name);
             let name = common.map_or_else(|| Cow::Owned(name.to_owned()), Cow::Borrowed);
             self.amounts.insert(index, (name, Quantity::ZERO));

@@ -197,7 +197,7 @@ impl<'m> PoolDiagnosis<'_, 'm> {
             Obstacle::Resource {
                 resource: resource.to_owned(),
                 needed: self.pod.requests.get(resource),
-                instance_type: instance_type.name.clone(),
+                instance_type: instance_type.name().to_owned(),
                 available: instance_type.allocatable.get(resource) - taken,
             }
         };
@@ -224,7 +224,7 @@ impl<'m> PoolDiagnosis<'_, 'm> {
             Obstacle::Resource {
                 resource: dimensions.name(dimension),
                 needed: dimensions.quantity(dimension, demand_on(offer)[dimension]),
-                instance_type: places.offers[offer].instance_type.name.clone(),
+                instance_type: places.offers[offer].instance_type.name().to_owned(),
                 available: dimensions.quantity(dimension, allocatables.at(offer).room[dimension]),
             }
         };

@@ -353,7 +353,7 @@ impl<'f> FleetState<'f> {
         let name = format!("(new node {})", self.hosts.len());
         let room = instance_type.room(offering);
         let mut node = Node::new(name, labels, room.into_owned()).with_taints(pool.taints.clone());
-        node.attach_limits = instance_type.attach_limits.clone();
+        node.attach_limits = instance_type.attach_limits().clone();
         for daemon in &self.problem.daemons {
             if daemon.accepts_node(&node.labels, &node.taints) {
                 node.free -= &daemon.requests;

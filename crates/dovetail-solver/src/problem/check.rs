@@ -86,7 +86,7 @@ impl Problem {
 }
 
 fn check_prices(instance_type: &InstanceType, offering: &Offering) -> Result<(), ProblemError> {
-    let (name, price) = (|| instance_type.name.clone(), offering.price);
+    let (name, price) = (|| instance_type.name().to_owned(), offering.price);
     if !(Decimal::ZERO..=MAX_PRICE.into()).contains(&price) {
         Err(ProblemError::Price { instance_type: name(), price })
     } else if offering.coverage().is_some_and(|it| !(Decimal::ZERO..=price).contains(&it.price())) {

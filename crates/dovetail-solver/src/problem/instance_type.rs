@@ -14,20 +14,20 @@ pub(super) fn collect_labels(
     labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
-/// A kind of machine. Clones share their labels and offerings.
+/// A kind of machine. Clones share their parts, so a catalog is cheap to copy and adjust.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(remote = "Self"))]
 pub struct InstanceType {
-    pub(crate) name: String,
+    pub(crate) name: Arc<str>,
     pub(crate) labels: Arc<Labels>,
-    pub(crate) capacity: Resources,
-    pub(crate) allocatable: Resources,
+    pub(crate) capacity: Arc<Resources>,
+    pub(crate) allocatable: Arc<Resources>,
     pub(crate) offerings: Arc<[Offering]>,
     /// The labels that any of the offerings has, which spares each solve a look at them all.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) offering_keys: Arc<[String]>,
-    pub(crate) attach_limits: BTreeMap<String, u32>,
+    pub(crate) attach_limits: Arc<BTreeMap<String, u32>>,
     pub(crate) last_resort: bool,
     generation: Option<u32>,
 }
@@ -35,14 +35,15 @@ pub struct InstanceType {
 impl InstanceType {
     /// A type with this much room for pods and daemons, and no offerings yet.
     pub fn new(name: impl Into<String>, allocatable: Resources) -> Self {
+        let allocatable = Arc::new(allocatable);
         Self {
-            name: name.into(),
+            name: name.into().into(),
             labels: Arc::default(),
-            capacity: allocatable.clone(),
+            capacity: Arc::clone(&allocatable),
             allocatable,
             offerings: Arc::default(),
             offering_keys: Arc::default(),
-            attach_limits: BTreeMap::new(),
+            attach_limits: Arc::default(),
             last_resort: false,
             generation: None,
         }
@@ -61,14 +62,14 @@ impl InstanceType {
     /// Sets what a node counts against its pool's limits. The default is its allocatable.
     #[must_use]
     pub fn with_capacity(mut self, capacity: Resources) -> Self {
-        self.capacity = capacity;
+        self.capacity = Arc::new(capacity);
         self
     }
 
     /// Replaces the room for pods and daemons, leaving the capacity as it is.
     #[must_use]
     pub fn with_allocatable(mut self, allocatable: Resources) -> Self {
-        self.allocatable = allocatable;
+        self.allocatable = Arc::new(allocatable);
         self
     }
 
@@ -84,7 +85,7 @@ impl InstanceType {
     /// Limits how many volumes of one driver a node can attach.
     #[must_use]
     pub fn with_attach_limit(mut self, driver: impl Into<String>, volumes: u32) -> Self {
-        self.attach_limits.insert(driver.into(), volumes);
+        Arc::make_mut(&mut self.attach_limits).insert(driver.into(), volumes);
         self
     }
 
@@ -131,7 +132,7 @@ impl InstanceType {
     /// The room on a node that is bought as `offering`: the allocatable, up to the top of its band.
     pub fn room(&self, offering: &Offering) -> Cow<'_, Resources> {
         match offering.band().filter(|band| band.to < self.allocatable.get(CPU)) {
-            Some(band) => Cow::Owned(self.allocatable.clone().with(CPU, band.to)),
+            Some(band) => Cow::Owned(self.allocatable().clone().with(CPU, band.to)),
             None => Cow::Borrowed(&self.allocatable),
         }
     }

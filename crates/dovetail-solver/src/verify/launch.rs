@@ -106,11 +106,11 @@ pub(crate) fn launch<'a>(
     let host = NodeInfo::launched(problem, choice, chosen_labels);
     let agrees = pool.labels.iter().all(|(key, ours)| supplied(key).is_none_or(|it| it == ours));
     if !agrees || !host.meets(&pool.requirements) {
-        return Err(Flaw::OutsidePool(instance_type.name.clone()));
+        return Err(Flaw::OutsidePool(instance_type.name().to_owned()));
     }
     match host.overcommitted_resource() {
         Some(resource) => {
-            Err(Flaw::Unfit(instance_type.name.clone(), Filter::Resource(resource.into())))
+            Err(Flaw::Unfit(instance_type.name().to_owned(), Filter::Resource(resource.into())))
         }
         None => Ok(host),
     }
@@ -262,6 +262,6 @@ impl<'a> NodeCheck<'a> {
     }
 
     fn type_name(&self, choice: Choice) -> String {
-        choice.instance_type(self.problem).name.clone()
+        choice.instance_type(self.problem).name().to_owned()
     }
 }
