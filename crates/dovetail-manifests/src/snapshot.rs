@@ -312,7 +312,7 @@ fn cluster_of(builtin: &builtin::Admitted, karpenter: &karpenter::Admitted) -> C
     builtin.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
     builtin.stateful_sets.iter().for_each(|set| cluster.upsert(set));
     builtin.replica_sets.iter().for_each(|set| cluster.upsert(set));
-    pipeline::for_each(builtin.pods.iter().map(PackedPod::unpack), |pod| cluster.upsert(&pod));
+    pipeline::for_each(PackedPod::unpack_runs(&builtin.pods), |pods| cluster.upsert_pods(pods));
     builtin.replicas.iter().for_each(|it| add_replicas(&mut cluster, it, &it.names));
     cluster
 }

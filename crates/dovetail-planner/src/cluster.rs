@@ -58,7 +58,7 @@ pub(crate) use profile::{PreferredSpread, Profile, RequiredSpread, Restriction, 
 pub(crate) use sizes::Shortfalls;
 pub use storage::VolumeProblem;
 pub(crate) use storage::{LocalVolumes, Mounts};
-pub(crate) use taints::{is_transient_taint, read_taints, read_toleration};
+pub(crate) use taints::{drain_taint, is_transient_taint, read_taints, read_toleration};
 
 pub use crate::annotations::shape::Shape;
 
@@ -126,12 +126,28 @@ impl Cluster {
         template: &Pod,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) {
-        let namespace = object::Identity::of(&template.metadata).namespace;
-        if !self.namespaces.contains_key(namespace) {
-            self.set_namespace(namespace, Labels::new());
-        }
+        self.imply_namespace(template);
         self.revision += 1;
         self.pods.insert(template, names);
+    }
+
+    /// As [`upsert`](Self::upsert) for each pod, but quicker where replicas follow each other.
+    pub fn upsert_pods(&mut self, pods: &[Pod]) {
+        self.revision += 1;
+        for replicas in pods.chunk_by(shape::are_alike) {
+            self.imply_namespace(&replicas[0]);
+            let common = self.pods.share(&replicas[0], replicas.len());
+            for pod in replicas {
+                let record = self.pods.insert_one(pod, &common);
+                if record.has_finished() {
+                    continue;
+                }
+                self.daemons.observe(&record);
+                if let Some(node) = record.node().filter(|_| record.owner == Owner::Node) {
+                    self.learn_from(node);
+                }
+            }
+        }
     }
 
     /// Replaces the room that CapacityBuffers ask for.
@@ -230,6 +246,13 @@ impl Cluster {
         if let Some(machine) = self.machines.by_node_name(node) {
             self.sizes.observe(machine, self.pods.on_node(node));
             self.storage.drivers.observe(&machine.labels());
+        }
+    }
+
+    fn imply_namespace(&mut self, pod: &Pod) {
+        let namespace = object::Identity::of(&pod.metadata).namespace;
+        if !self.namespaces.contains_key(namespace) {
+            self.set_namespace(namespace, Labels::new());
         }
     }
 

@@ -1,13 +1,19 @@
 //! A pod as it is kept. The generated types take 15 KiB for a typical one, and a dump has up to
 //! 150,000.
 
+use std::iter;
 use std::sync::Arc;
 
 use dovetail_resources::{CPU, MEMORY, pod_requests};
-use k8s_openapi::api::core::v1::{Pod, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus, Volume};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 
 use super::store::{Pack, SharedTexts};
+
+/// The most pods that are unpacked at once.
+const LONGEST_RUN: usize = 16;
+
+type Body = (Option<PodSpec>, Option<PodStatus>);
 
 /// What is asked of every pod is at hand, and the rest has to be [unpacked](Self::unpack).
 #[derive(PartialEq)]
@@ -56,7 +62,23 @@ impl Pack<Pod> for PackedPod {
 
 impl PackedPod {
     pub fn unpack(&self) -> Pod {
-        let (spec, status) = serde_json::from_str(&self.body).expect("a pod reads as it writes");
+        self.with_body(self.read_body())
+    }
+
+    /// Some pods, a few replicas at a time, so that their body is read only once.
+    pub fn unpack_runs(pods: &[Self]) -> impl Iterator<Item = Vec<Pod>> {
+        let replicas = pods.chunk_by(|a, b| Arc::ptr_eq(&a.body, &b.body));
+        replicas.flat_map(|all| all.chunks(LONGEST_RUN)).map(|run| {
+            let bodies = iter::repeat_n(run[0].read_body(), run.len());
+            run.iter().zip(bodies).map(|(pod, body)| pod.with_body(body)).collect()
+        })
+    }
+
+    fn read_body(&self) -> Body {
+        serde_json::from_str(&self.body).expect("a pod reads as it writes")
+    }
+
+    fn with_body(&self, (spec, status): Body) -> Pod {
         let mut pod = Pod { metadata: self.metadata.clone(), spec, status };
         if let Some(spec) = &mut pod.spec {
             spec.node_name = self.outline.node.as_deref().map(str::to_owned);
@@ -117,6 +139,7 @@ mod tests {
         let texts = &mut SharedTexts::default();
         let packed = pods.clone().map(|pod| PackedPod::pack(pod, texts));
         assert!(Arc::ptr_eq(&packed[0].body, &packed[1].body));
+        assert_eq!(Vec::from_iter(PackedPod::unpack_runs(&packed)), [&pods]);
         assert_eq!(packed.map(|pod| pod.unpack()), pods);
     }
 }

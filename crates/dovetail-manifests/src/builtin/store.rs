@@ -1,13 +1,14 @@
 //! The objects of one kind, by namespace and name.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashSet};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use dovetail_api::FieldPath;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use rustc_hash::FxHashSet;
 
 use super::kinds::{Kind, KindName, Scope};
 use super::{name_of, namespace_of, pod_validation, unknown_fields};
@@ -48,7 +49,7 @@ impl<K> Pack<K> for K {
 
 /// One copy of each text that packed objects have.
 #[derive(Default)]
-pub struct SharedTexts(HashSet<Arc<str>>);
+pub struct SharedTexts(FxHashSet<Arc<str>>);
 
 impl SharedTexts {
     pub fn share(&mut self, text: &str) -> Arc<str> {

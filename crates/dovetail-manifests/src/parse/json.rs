@@ -80,7 +80,7 @@ impl Parser<'_, '_, '_> {
         let (start, mut taken) = (self.window.position(), 0);
         let objects = objects(self.window.rest(), separator, start, self.stream.depth());
         let outcome = pipeline::try_for_each(objects, |(node, length)| {
-            self.stream.value(&node).map(|()| taken += length)
+            self.stream.value(node).map(|()| taken += length)
         });
         self.window.consume(taken);
         outcome

@@ -2,14 +2,13 @@
 
 use std::hash::BuildHasher;
 
-use dovetail_api::{GoDuration, annotations, taints};
-use dovetail_requirements::{Effect, Taint};
+use dovetail_api::{GoDuration, annotations};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use rustc_hash::FxBuildHasher;
 
-use super::read_toleration;
 use super::workloads::{controller, revision};
+use super::{drain_taint, read_toleration};
 use crate::annotations::{
     RELEASED_LABEL, annotation, has_lowered_deletion_cost, users_deletion_cost,
 };
@@ -81,9 +80,8 @@ impl Eviction {
 }
 
 fn tolerates_disruption(spec: &PodSpec) -> bool {
-    let disrupted = Taint::new(taints::DISRUPTED, "", Effect::NoSchedule);
     let mut tolerations = spec.tolerations.iter().flatten().flat_map(read_toleration);
-    tolerations.any(|toleration| toleration.tolerates(&disrupted))
+    tolerations.any(|toleration| toleration.tolerates(&drain_taint()))
 }
 
 /// When a do-not-disrupt of this value ends, unless the value is invalid.

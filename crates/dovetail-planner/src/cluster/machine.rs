@@ -32,6 +32,8 @@ use crate::config::{TIMINGS, after};
 pub(crate) struct Machines {
     nodes: BTreeMap<Arc<str>, Arc<NodeRecord>>,
     claims: BTreeMap<Arc<str>, Arc<ClaimRecord>>,
+    /// Passes look up the node of every pod, for which the ordered map is too slow.
+    nodes_by_name: FxHashMap<Arc<str>, Arc<NodeRecord>>,
     nodes_by_provider_id: FxHashMap<Arc<str>, Arc<NodeRecord>>,
     claims_by_provider_id: FxHashMap<Arc<str>, Arc<ClaimRecord>>,
 }
@@ -44,6 +46,7 @@ impl Machines {
         if let Some(id) = &record.provider_id {
             self.nodes_by_provider_id.insert(Arc::clone(id), Arc::clone(&record));
         }
+        self.nodes_by_name.insert(Arc::clone(&name), Arc::clone(&record));
         self.nodes.insert(name, record);
     }
 
@@ -63,6 +66,7 @@ impl Machines {
         if self.nodes.get(identity.name).is_some_and(|node| identity.covers(node.uid.as_deref()))
             && let Some(node) = self.nodes.remove(identity.name)
         {
+            self.nodes_by_name.remove(identity.name);
             unindex(&mut self.nodes_by_provider_id, node.provider_id.as_deref(), &node);
         }
     }
@@ -76,7 +80,7 @@ impl Machines {
     }
 
     pub(crate) fn by_node_name(&self, name: &str) -> Option<Machine<'_>> {
-        self.nodes.get(name).map(|node| self.with_claim(node))
+        self.nodes_by_name.get(name).map(|node| self.with_claim(node))
     }
 
     pub(crate) fn by_claim_name(&self, name: &str) -> Option<Machine<'_>> {

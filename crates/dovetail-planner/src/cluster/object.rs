@@ -10,7 +10,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Cluster, Owner, PodName, Workload};
+use super::{Cluster, PodName, Workload};
 
 /// A kind that a [`Cluster`] takes in: Pod, Node, NodeClaim, NodePool, DaemonSet, Deployment,
 /// ReplicaSet, StatefulSet, Namespace, PersistentVolumeClaim, PersistentVolume, StorageClass,
@@ -59,12 +59,7 @@ fn name_of(object: &impl Metadata<Ty = ObjectMeta>) -> &str {
 
 impl Stored for Pod {
     fn store(&self, cluster: &mut Cluster) {
-        cluster.add_replicas(self, [name_of(self)]);
-        let Some(record) = cluster.pods.get(&PodName::of(self)).cloned() else { return };
-        cluster.daemons.observe(&record);
-        if let Some(node) = record.node().filter(|_| record.owner == Owner::Node) {
-            cluster.learn_from(node);
-        }
+        cluster.upsert_pods(std::slice::from_ref(self));
     }
 
     fn forget(cluster: &mut Cluster, identity: Identity<'_>) {

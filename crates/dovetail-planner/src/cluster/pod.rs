@@ -49,6 +49,16 @@ pub struct PodRecord {
     pub(super) details: Arc<Details>,
 }
 
+/// What pods that are alike have in common. A finished pod has no profile and no labels.
+#[derive(Clone)]
+pub(super) struct Common {
+    /// Before the pod's name is taken into account.
+    pub shape: Shape,
+    pub profile: Arc<Profile>,
+    pub labels: Arc<Labels>,
+    pub volumes: Arc<[VolumeSource]>,
+}
+
 /// What is seldom read. Replicas share one copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Details {
@@ -70,25 +80,18 @@ pub(crate) enum Progress {
 
 impl PodRecord {
     /// Reads all of a pod but for the parts that replicas share, which are given.
-    pub(super) fn new(
-        pod: &Pod,
-        profile: Arc<Profile>,
-        labels: Arc<Labels>,
-        details: Arc<Details>,
-    ) -> Self {
+    pub(super) fn new(pod: &Pod, common: Common, details: Arc<Details>) -> Self {
+        let Common { shape, profile, labels, volumes } = common;
         let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
-        let volumes = spec.map(VolumeSource::all).unwrap_or_default();
-        let volumes: Arc<[_]> = if volumes.is_empty() { Arc::default() } else { volumes.into() };
         let tolerations = spec.and_then(|spec| spec.tolerations.as_deref()).unwrap_or_default();
         let holds = tolerations.iter().filter(|each| is_hold_toleration(each));
         let mut conditions = status.into_iter().flat_map(|s| s.conditions.iter().flatten());
         let ready = conditions.any(|c| c.type_ == "Ready" && c.status == "True");
-        let phase = status.and_then(|status| status.phase.as_deref());
-        let phase = PHASES.into_iter().find(|known| Some(*known) == phase).unwrap_or("Unknown");
+        let phase = phase_of(pod);
         Self {
             name: PodName::of(pod),
             uid: pod.metadata.uid.as_deref().unwrap_or_default().into(),
-            shape: Shape::of_template(pod, &volumes),
+            shape,
             profile,
             labels,
             volumes,
@@ -219,7 +222,7 @@ impl PodRecord {
     }
 
     pub(super) fn has_finished(&self) -> bool {
-        matches!(self.phase, "Succeeded" | "Failed")
+        is_final(self.phase)
     }
 
     /// Whether do-not-disrupt forbids evicting the pod now.
@@ -258,6 +261,15 @@ impl Details {
             origin: Origin::of(pod),
         }
     }
+}
+
+pub(super) fn phase_of(pod: &Pod) -> &'static str {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    PHASES.into_iter().find(|known| Some(*known) == phase).unwrap_or("Unknown")
+}
+
+pub(super) fn is_final(phase: &str) -> bool {
+    matches!(phase, "Succeeded" | "Failed")
 }
 
 fn limits(spec: &PodSpec) -> Resources {

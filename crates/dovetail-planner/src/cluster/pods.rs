@@ -12,9 +12,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::interner::Interner;
 use super::object::Identity;
-use super::pod::Details;
+use super::pod::{Common, Details, is_final, phase_of};
 use super::storage::VolumeSource;
-use super::{Occupancy, PodName, PodRecord, Profile, Progress, Workload};
+use super::{Occupancy, PodName, PodRecord, Profile, Progress, Shape, Workload};
 
 /// Mostly in order of arrival, which is quicker to read through and to sort than a hash's order.
 type PodSet = IndexMap<PodName, Arc<PodRecord>, FxBuildHasher>;
@@ -74,32 +74,53 @@ impl Pods {
         if names.is_empty() {
             return;
         }
+        let common = self.share(template, names.len());
         let details = self.details.acquire(Details::of(template), names.len());
-        let mut record = PodRecord::new(template, Arc::default(), Arc::default(), details);
-        if !record.has_finished() {
-            let (no_spec, no_status) = (PodSpec::default(), PodStatus::default());
-            let spec = template.spec.as_ref().unwrap_or(&no_spec);
-            let requests =
-                resized_pod_requests(spec, template.status.as_ref().unwrap_or(&no_status));
-            let labels = template.metadata.labels.clone().unwrap_or_default();
-            let profile = Profile::new(namespace, &labels, spec, requests);
-            record.profile = self.profiles.acquire(profile, names.len());
-            record.labels = self.labels.acquire(labels, names.len());
+        let record = PodRecord::new(template, common, details);
+        for name in names {
+            let mut replica = record.clone();
+            replica.name = name;
+            self.replace(replica);
         }
+    }
+
+    /// Adds one of the pods for which `common` was [shared](Self::share).
+    pub(super) fn insert_one(&mut self, pod: &Pod, common: &Common) -> Arc<PodRecord> {
+        let details = self.details.acquire(Details::of(pod), 1);
+        self.replace(PodRecord::new(pod, common.clone(), details))
+    }
+
+    /// Reads what this many pods like one have in common. They must all be added next.
+    pub(super) fn share(&mut self, pod: &Pod, count: usize) -> Common {
+        let (no_spec, no_status) = (PodSpec::default(), PodStatus::default());
+        let spec = pod.spec.as_ref().unwrap_or(&no_spec);
+        let volumes = VolumeSource::all(spec);
+        let shape = Shape::of_template(pod, &volumes);
+        let volumes = if volumes.is_empty() { Arc::default() } else { volumes.into() };
+        if is_final(phase_of(pod)) {
+            return Common { shape, profile: Arc::default(), labels: Arc::default(), volumes };
+        }
+        let requests = resized_pod_requests(spec, pod.status.as_ref().unwrap_or(&no_status));
+        let labels = pod.metadata.labels.clone().unwrap_or_default();
+        let profile = Profile::new(Identity::of(&pod.metadata).namespace, &labels, spec, requests);
+        let profile = self.profiles.acquire(profile, count);
+        Common { shape, profile, labels: self.labels.acquire(labels, count), volumes }
+    }
+
+    /// Puts a record, which has its template's shape so far, in the place of any of its name.
+    fn replace(&mut self, mut record: PodRecord) -> Arc<PodRecord> {
         // Replicas share the index's copy of their workload's name.
         if let Some((shared, _)) =
             record.workload.as_ref().and_then(|own| self.by_workload.get_key_value(own))
         {
             record.workload = Some(shared.clone());
         }
-        for name in names {
-            let mut replica = record.clone();
-            let was_starting = self.remove(&name).is_some_and(|old| old.starting);
-            replica.starting |= was_starting && !replica.ready;
-            replica.shape = record.shape.of_replica(name.name(), &record.volumes);
-            replica.name = name;
-            self.index(Arc::new(replica));
-        }
+        let was_starting = self.remove(&record.name).is_some_and(|old| old.starting);
+        record.starting |= was_starting && !record.ready;
+        record.shape = record.shape.of_replica(record.name.name(), &record.volumes);
+        let record = Arc::new(record);
+        self.index(Arc::clone(&record));
+        record
     }
 
     fn index(&mut self, record: Arc<PodRecord>) {

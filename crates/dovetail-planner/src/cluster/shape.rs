@@ -45,10 +45,24 @@ impl Shape {
     }
 }
 
+/// Whether two pods are sure to have the same labels, profile and volumes.
+pub(super) fn are_alike(a: &Pod, b: &Pod) -> bool {
+    fn essence(pod: &Pod) -> impl PartialEq + '_ {
+        let spec = pod.spec.as_ref().map(|it| (demands(it), &it.volumes));
+        // A pod that is being resized takes what these say.
+        let status = pod.status.as_ref().map(|it| {
+            (&it.phase, &it.conditions, &it.container_statuses, &it.init_container_statuses)
+        });
+        let containers = pod.spec.as_ref().map(|it| (&it.containers, &it.init_containers));
+        (&pod.metadata.namespace, &pod.metadata.labels, spec, containers, status)
+    }
+    essence(a) == essence(b)
+}
+
 /// The parts of a spec that the scheduler reads. Changing this list orphans the nominations of
 /// claims in flight, whose pods are then planned again onto the same room.
-fn demands(spec: &PodSpec) -> impl Serialize + '_ {
-    fn container(container: &Container) -> impl Serialize + '_ {
+fn demands(spec: &PodSpec) -> impl Serialize + PartialEq + '_ {
+    fn container(container: &Container) -> impl Serialize + PartialEq + '_ {
         (&container.resources, &container.ports, &container.restart_policy)
     }
     let tolerations = spec.tolerations.iter().flatten();

@@ -8,6 +8,11 @@ pub(super) const NOT_READY: &str = "node.kubernetes.io/not-ready";
 pub(super) const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 pub(super) const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 
+/// The taint of a node that a move or a drain is emptying.
+pub(crate) fn drain_taint() -> Taint {
+    Taint::new(taints::DISRUPTED, "", Effect::NoSchedule)
+}
+
 /// Whether a new node is expected to shed this taint while it starts.
 pub(crate) fn is_transient_taint(taint: &core::Taint) -> bool {
     match (taint.key.as_str(), taint.effect.as_str()) {

@@ -6,9 +6,9 @@ mod naming;
 use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::labels::CAPACITY_TYPE;
-use dovetail_api::{ConsolidationPolicy, NodeClaim, taints};
+use dovetail_api::{ConsolidationPolicy, NodeClaim};
 use dovetail_solver::repack::{self, Fleet, Repacking};
-use dovetail_solver::{Decimal, Effect, Effort, GroupId, NodeId, Obstacle, Reason, Taint};
+use dovetail_solver::{Decimal, Effort, GroupId, NodeId, Obstacle, Reason};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
@@ -17,7 +17,7 @@ use super::blockers::Blockers;
 use super::candidate::{Candidate, Verdict};
 use super::order::Leaver;
 use super::{BlockedReason, Cause, Disruptor, InstanceTypes, Move};
-use crate::cluster::{Cluster, Machine, PodRecord};
+use crate::cluster::{Cluster, Machine, PodRecord, drain_taint};
 use crate::provisioning::{FleetNode, FleetProblem};
 
 /// A search can leave other pods stuck than the last did. After this many, only the first move is
@@ -82,8 +82,7 @@ fn search<'a>(
     problem.set_commitments(provisioner.committed(staying.map(|(_, coverage)| coverage)));
 
     let balance = Balance::of(candidates);
-    let drain_taint = Taint::new(taints::DISRUPTED, "", Effect::NoSchedule);
-    let mut fleet = Fleet::new(problem).with_drain_taint(drain_taint);
+    let mut fleet = Fleet::new(problem).with_drain_taint(drain_taint());
     let mut pods = FxHashMap::<NodeId, Pods>::default();
     let mut order: Vec<_> = candidates.iter_mut().zip(nodes).collect();
     order.sort_by_key(|(candidate, _)| candidate.urgency());

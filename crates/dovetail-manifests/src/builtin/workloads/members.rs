@@ -1,9 +1,8 @@
 //! Which of the input's objects belong to which workload.
 
-use std::collections::{HashMap, HashSet};
-
 use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Key, ROLLOUT_HASH, label};
 use crate::builtin::{BuiltinObjects, PackedPod, is_admitted, name_of, namespace_of};
@@ -11,15 +10,15 @@ use crate::controllers::{Effects, Identity, ROLLOUT};
 
 pub struct Members<'a> {
     objects: &'a BuiltinObjects,
-    rollouts: HashSet<(&'a str, &'a str)>,
+    rollouts: FxHashSet<(&'a str, &'a str)>,
     /// The input's pods, by their workload.
-    owned: HashMap<Key<'a>, Vec<&'a PackedPod>>,
+    owned: FxHashMap<Key<'a>, Vec<&'a PackedPod>>,
     /// Pods without an owner that a workload has been given.
-    adopted: HashSet<(&'a str, &'a str)>,
+    adopted: FxHashSet<(&'a str, &'a str)>,
     /// Whatever a pod or a workload of the input names as its owner.
-    owners: HashSet<Key<'a>>,
+    owners: FxHashSet<Key<'a>>,
     /// The namespaces whose pods come from a cluster.
-    dumped: HashSet<&'a str>,
+    dumped: FxHashSet<&'a str>,
 }
 
 impl<'a> Members<'a> {

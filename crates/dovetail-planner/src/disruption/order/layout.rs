@@ -4,13 +4,12 @@ use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use dovetail_api::taints;
-use dovetail_solver::{Effect, HOSTNAME, Labels, Requirements, Taint};
+use dovetail_solver::{HOSTNAME, Labels, Requirements, Taint};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Leaver;
-use crate::cluster::{Cluster, LabelIndex, Machine, PodRecord};
+use crate::cluster::{Cluster, LabelIndex, Machine, PodRecord, drain_taint};
 
 pub(in crate::disruption) struct Layout<'a> {
     pub cluster: &'a Cluster,
@@ -78,8 +77,7 @@ impl<'a> Layout<'a> {
 
     /// Begins a move: taints its nodes, and launches the next few replacements.
     pub(in crate::disruption) fn begin(&mut self, retired: &[usize], replacements: usize) {
-        let taint = Taint::new(taints::DISRUPTED, "", Effect::NoSchedule);
-        retired.iter().for_each(|&host| self.hosts[host].taints.push(taint.clone()));
+        retired.iter().for_each(|&host| self.hosts[host].taints.push(drain_taint()));
         let next = self.hosts[self.first_replacement..].iter_mut().filter(|it| !it.is_present);
         next.take(replacements).for_each(|host| host.is_present = true);
     }
