@@ -51,7 +51,7 @@ async fn step(context: &Context, stored: Arc<NodeClaim>) -> Requeue {
         }
         (drift, _) => (Ok(drift), None),
     };
-    let mut claim = Draft::of(&*stored);
+    let mut claim = Draft::sharing(Arc::clone(&stored));
     nodeclaim::record_drift(&mut claim, &verdict, context.now());
     claim.save(&context.api).await?;
     context.events.transitions(&*stored, &*claim);

@@ -3,6 +3,8 @@
 mod selector;
 mod watch;
 
+use std::rc::Rc;
+
 use futures::channel::mpsc::{UnboundedReceiver, unbounded};
 use http::Method;
 use http::request::Parts;
@@ -11,11 +13,11 @@ use serde_json::{Value, json};
 
 use self::selector::{has_fields, has_labels};
 pub use self::watch::Watch;
-use super::object::{Key, resource};
+use super::object::{Key, json_text, resource};
 use super::{Event, Hooks, World};
 
 /// An HTTP status and a body.
-pub(super) type Reply = (u16, Value);
+pub(super) type Reply = (u16, Rc<Value>);
 
 pub(super) struct Request {
     method: Method,
@@ -33,7 +35,7 @@ pub(super) fn status(code: u16, reason: &str) -> Reply {
         "apiVersion": "v1", "kind": "Status", "status": outcome, "code": code,
         "reason": reason, "message": reason,
     });
-    (code, status)
+    (code, status.into())
 }
 
 impl Request {
@@ -81,7 +83,7 @@ impl Request {
             return (200, body);
         }
         let (code, reply) = self.answer(world, hooks).unwrap_or_else(|| status(404, "NotFound"));
-        let _ = sender.unbounded_send(reply.to_string());
+        let _ = sender.unbounded_send(json_text(&reply));
         (code, body)
     }
 
@@ -104,7 +106,7 @@ impl Request {
             }
         }
         let result = match self.method {
-            Method::GET => return Some((200, stored.clone())),
+            Method::GET => return Some((200, stored.clone().into())),
             Method::POST if self.subresource == "eviction" => return world.evict(key, hooks),
             Method::DELETE if resource == resource::PODS => {
                 hooks.observe(world, Event::Evicted(world.store.pod(key)?));
@@ -116,14 +118,14 @@ impl Request {
                     return Some(status(422, "Invalid"));
                 };
                 if self.parameter("dryRun").is_some() {
-                    return Some((200, edited));
+                    return Some((200, edited.into()));
                 }
                 hooks.admit_edit(world, resource, &mut edited);
                 world.store.replace(resource, edited)
             }
             _ => return Some(status(405, "MethodNotAllowed")),
         };
-        Some((200, Value::clone(&*result?)))
+        Some((200, result?))
     }
 
     fn create(mut self, world: &mut World) -> Reply {
@@ -133,7 +135,7 @@ impl Request {
         }
         match world.store.get(&self.resource, &Key::of(&self.body)) {
             Some(_) => status(409, "AlreadyExists"),
-            None => (201, Value::clone(&world.store.create(&self.resource, self.body))),
+            None => (201, world.store.create(&self.resource, self.body)),
         }
     }
 
@@ -169,6 +171,6 @@ impl Request {
         };
         hooks.filter_objects(self.wants_metadata, &mut items);
         let metadata = json!({"resourceVersion": world.store.version().to_string()});
-        (200, Value::from_iter([("metadata", metadata), ("items", items.into())]))
+        (200, Value::from_iter([("metadata", metadata), ("items", items.into())]).into())
     }
 }

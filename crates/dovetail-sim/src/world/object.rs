@@ -68,6 +68,11 @@ pub fn has_condition(object: &Value, type_: &str) -> bool {
     conditions.iter().any(|one| one["type"] == type_ && one["status"] == "True")
 }
 
+/// Quicker than `Display`, which goes through a formatter piece by piece.
+pub(super) fn json_text(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

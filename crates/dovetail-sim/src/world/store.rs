@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::object::{Key, is_deleted, list, resource, text, time};
+use super::object::{Key, is_deleted, json_text, list, resource, text, time};
 use super::workloads::Workload;
 use super::{Node, Pod};
 
@@ -44,8 +44,8 @@ pub(super) struct Kind {
 
 pub(super) struct Change {
     pub version: u64,
-    pub type_: &'static str,
-    pub object: Rc<Value>,
+    /// The line that a watch sends. Thousands are kept, and text is far smaller than a tree.
+    pub event: String,
 }
 
 /// The pods that are bound to one node and have not finished.
@@ -223,7 +223,7 @@ impl Store {
         }
     }
 
-    fn record(&mut self, resource: &str, type_: &'static str, mut object: Value) -> Rc<Value> {
+    fn record(&mut self, resource: &str, type_: &str, mut object: Value) -> Rc<Value> {
         self.version += 1;
         let version = self.version;
         json_patch::merge(
@@ -246,7 +246,8 @@ impl Store {
             Some(_) => kind.objects.insert(key, Rc::clone(&object)),
             None => kind.objects.remove(&key),
         };
-        kind.changes.push_back(Change { version, type_, object: Rc::clone(&object) });
+        let event = format!("{{\"type\":\"{type_}\",\"object\":{}}}\n", json_text(&object));
+        kind.changes.push_back(Change { version, event });
         object
     }
 

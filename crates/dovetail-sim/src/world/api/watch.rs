@@ -58,9 +58,7 @@ impl World {
             }
             let first = kind.changes.partition_point(|change| change.version <= watch.sent);
             for change in kind.changes.range(first..) {
-                let event =
-                    format!("{{\"type\":\"{}\",\"object\":{}}}\n", change.type_, change.object);
-                let _ = watch.events.unbounded_send(event);
+                let _ = watch.events.unbounded_send(change.event.clone());
             }
             watch.sent = version;
         }
