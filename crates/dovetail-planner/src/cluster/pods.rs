@@ -254,6 +254,8 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+    use crate::cluster::Cluster;
+    use crate::fixtures::object;
 
     fn replica(node: &str, phase: &str) -> Pod {
         let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
@@ -261,6 +263,40 @@ mod tests {
         let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a"});
         let metadata = json!({"labels": {"app": "web"}, "ownerReferences": [owner]});
         from_value(json!({"metadata": metadata, "spec": spec, "status": {"phase": phase}})).unwrap()
+    }
+
+    #[test]
+    fn pods_that_are_added_together_are_read_as_if_each_came_alone() {
+        let asking = |cpu: &str| json!([{"name": "app", "resources": {"requests": {"cpu": cpu}}}]);
+        let resized = json!([{"name": "app", "allocatedResources": {"cpu": "2"}, "resources": {}}]);
+        let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+        let changes = [
+            json!({"metadata": {"namespace": "other"}}),
+            json!({"metadata": {"labels": {"app": "other"}}}),
+            json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}),
+            json!({"spec": {"nodeName": "other"}}),
+            json!({"spec": {"containers": asking("2")}}),
+            json!({"spec": {"nodeSelector": {"a": "b"}}}),
+            json!({"spec": {"volumes": volumes}}),
+            json!({"status": {"phase": "Failed"}}),
+            json!({"status": {"containerStatuses": resized}}),
+        ];
+        let plain =
+            |name: &str| json!({"metadata": {"name": name}, "spec": {"containers": asking("1")}});
+        for change in changes {
+            // The last takes the place of the first.
+            let pods: [Pod; 4] =
+                [("a", &json!({})), ("b", &change), ("c", &change), ("a", &change)]
+                    .map(|(name, change)| object(plain(name), change.clone()));
+            let (mut together, mut alone) = (Cluster::new(), Cluster::new());
+            together.upsert_pods(&pods);
+            pods.iter().for_each(|pod| alone.upsert(pod));
+            for name in pods.iter().map(PodName::of) {
+                assert_eq!(together.pod(&name), alone.pod(&name), "{change}");
+            }
+            pods.iter().for_each(|pod| together.remove(pod));
+            assert_eq!(format!("{:?}", together.pods), format!("{:?}", Pods::default()));
+        }
     }
 
     #[test]

@@ -124,6 +124,14 @@ fn a_move_in_a_busy_pool_must_save_the_price_of_its_evictions() {
 }
 
 #[test]
+fn a_node_that_is_not_worth_its_evictions_keeps_that_reason_when_its_pods_change() {
+    let mut world = fleet(&[3], json!({"consolidateAfter": "1m"}));
+    change(&mut world, &["a"], -10);
+    let reasons = [0.8, 4.0].map(|price| assess(&world, price).stays()[0].reason.kind());
+    assert_eq!(reasons, ["ConsolidateAfter", "EvictionPrice"]);
+}
+
+#[test]
 fn a_busy_pool_that_was_searched_in_vain_is_searched_again_after_a_rest() {
     let mut world = fleet(&[7], json!({}));
     let (moves, mut pace) = (planner(&world).moves, Pace::default());
@@ -244,7 +252,7 @@ fn only_in_a_busy_pool_does_a_node_take_pods_within_consolidate_after() {
 }
 
 #[test]
-fn only_a_node_that_must_be_replaced_fills_one_that_is_nearly_dry() {
+fn only_a_node_that_must_be_replaced_fills_one_that_is_soft_drained() {
     let mut world = fleet(&[0, 1, 6, 6, 6], json!({"consolidateAfter": "1m"}));
     change(world.add(&replica("db-0", "3", "a", json!({}))), &["b", "c", "d", "e"], -10);
     assert_eq!(destinations(&assess(&world, 0.0)), ["new"].into());
