@@ -11,20 +11,6 @@ use crate::limits;
 /// Half of a dump can be this field of `metadata`. Only the API server reads it, so it is dropped.
 pub const MANAGED_FIELDS: &str = "managedFields";
 
-/// Most of the rest is in these fields of pods' containers. They are read only to find mistakes, and
-/// a pod that an API server has admitted has none.
-const CONTAINER_BULK: [&str; 9] = [
-    "args",
-    "command",
-    "env",
-    "envFrom",
-    "livenessProbe",
-    "readinessProbe",
-    "securityContext",
-    "startupProbe",
-    "volumeMounts",
-];
-
 pub struct Builder<'text> {
     /// The levels of nesting around the tree.
     depth: usize,
@@ -107,23 +93,8 @@ impl<'text> Builder<'text> {
 
     /// Whether the next value is of no interest, so that a parser may pass over it.
     pub fn drops_next(&self) -> bool {
-        match &self.open[..] {
-            [.., outer, inner] if inner.key() == Some(MANAGED_FIELDS) => {
-                outer.key() == Some("metadata")
-            }
-            [around @ .., pod, spec, _, container] => {
-                spec.key() == Some("containers")
-                    && container.key().is_some_and(|key| CONTAINER_BULK.contains(&key))
-                    && pod.key() == Some("spec")
-                    && self.is_admitted(around.len())
-            }
-            _ => false,
-        }
-    }
-
-    fn is_admitted(&self, depth: usize) -> bool {
-        let uid = self.field(depth, "metadata").and_then(|metadata| metadata.node.get("uid"));
-        uid.is_some_and(|uid| !uid.is_null())
+        matches!(&self.open[..], [.., outer, inner]
+            if inner.key() == Some(MANAGED_FIELDS) && outer.key() == Some("metadata"))
     }
 
     pub fn awaits_key(&self) -> bool {

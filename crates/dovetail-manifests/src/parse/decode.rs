@@ -21,14 +21,26 @@ const YEAR_ZERO: Timestamp = Timestamp::constant(-62_167_219_200, 0);
 /// Returns the value, and the fields that its type does not have.
 pub fn decode<T: DeserializeOwned>(node: &Node<'_>) -> Result<(T, Vec<FieldPath>), Problem> {
     let unknown = RefCell::new(Vec::new());
-    let decoder = Decoder { node, at: LazyPath::Root, unknown: &unknown };
+    let decoder = Decoder { node, at: LazyPath::Root, is_admitted_pod: false, unknown: &unknown };
     let value = decoder.run(T::deserialize).map_err(|error| *error.0)?;
     Ok((value, unknown.into_inner()))
 }
 
-/// The bulky fields of a type that only the cluster writes and no plan reads.
-fn skipped_fields(type_name: &str) -> &'static [&'static str] {
+/// The bulky fields of a type that no plan reads, and in which there is no mistake to find since a
+/// cluster has written or checked them.
+fn skipped_fields(type_name: &str, is_admitted_pod: bool) -> &'static [&'static str] {
     match type_name {
+        "Container" if is_admitted_pod => &[
+            "args",
+            "command",
+            "env",
+            "envFrom",
+            "livenessProbe",
+            "readinessProbe",
+            "securityContext",
+            "startupProbe",
+            "volumeMounts",
+        ],
         "NodeStatus" => &["images"],
         "ContainerStatus" => {
             &["containerID", "image", "imageID", "lastState", "state", "user", "volumeMounts"]
@@ -70,12 +82,13 @@ impl de::Error for Error {
 struct Decoder<'a, 'text> {
     node: &'a Node<'text>,
     at: LazyPath<'a>,
+    is_admitted_pod: bool,
     unknown: &'a RefCell<Vec<FieldPath>>,
 }
 
 impl<'text> Decoder<'_, 'text> {
     fn child<'a>(&'a self, node: &'a Node<'text>, at: LazyPath<'a>) -> Decoder<'a, 'text> {
-        Decoder { node, at, unknown: self.unknown }
+        Decoder { node, at, is_admitted_pod: self.is_admitted_pod, unknown: self.unknown }
     }
 
     /// Decodes this node, and gives its place to any problem that has none yet.
@@ -195,12 +208,15 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_> {
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
-        self,
+        mut self,
         name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_map(self.fields(Some(StructInfo { fields, skipped: skipped_fields(name) }))?)
+        self.is_admitted_pod |=
+            name == "Pod" && self.node.at(&["metadata", "uid"]).is_some_and(|uid| !uid.is_null());
+        let skipped = skipped_fields(name, self.is_admitted_pod);
+        visitor.visit_map(self.fields(Some(StructInfo { fields, skipped }))?)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

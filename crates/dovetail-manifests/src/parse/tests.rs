@@ -173,7 +173,7 @@ fn other_data_of_any_size_is_skipped_only_in_a_folder() {
 }
 
 #[test]
-fn managed_fields_are_dropped_from_metadata_only() {
+fn managed_fields_are_dropped_and_nothing_else_is() {
     let block = "apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -208,23 +208,5 @@ data:
         let (found, problems) = read_all("a", next.as_bytes(), false);
         assert_eq!((&found[0].value, problems), (&expected, vec![]), "{text}");
         assert_eq!(found[1].line as usize, next.lines().count());
-    }
-}
-
-#[test]
-fn the_bulk_of_containers_is_dropped_only_from_pods_that_have_been_admitted() {
-    let container = json!({"name": "app", "env": [{"name": "A"}], "ports": [{"hostPort": 80}]});
-    for (uid, is_kept) in [(json!("a"), false), (json!(null), true)] {
-        let metadata = json!({"name": "a", "uid": uid});
-        let spec = json!({"containers": [container], "template": {"containers": [container]}});
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
-        for text in [pod.to_string(), format!("--- {pod}"), format!("items:\n- {pod}")] {
-            let (found, problems) = read_all("a", text.as_bytes(), false);
-            assert_eq!(problems, [""; 0]);
-            let spec = &found[0].value["spec"];
-            assert_eq!(spec["containers"][0]["env"].is_array(), is_kept, "{text}");
-            assert_eq!(spec["containers"][0]["ports"], container["ports"]);
-            assert_eq!(spec["template"]["containers"][0], container);
-        }
     }
 }
