@@ -7,8 +7,10 @@ use dovetail_api::{annotations, labels};
 use dovetail_planner::annotations::HOLD_TAINT;
 use serde_json::{Map, Value, json};
 
-/// These differ between pods that are alike.
-const OWN_LABELS: [&str; 8] = [
+/// Binding may copy these from the node, so a pod has them or not by when it is first seen.
+const NODE_LABELS: [&str; 2] = [labels::REGION, labels::ZONE];
+/// These differ between pods that are alike, and are kept only where a pod's own rules name them.
+const OWN_LABELS: [&str; 7] = [
     "apps.kubernetes.io/pod-index",
     "batch.kubernetes.io/controller-uid",
     "batch.kubernetes.io/job-completion-index",
@@ -16,7 +18,6 @@ const OWN_LABELS: [&str; 8] = [
     "controller-uid",
     "job-name",
     "statefulset.kubernetes.io/pod-name",
-    "topology.kubernetes.io/zone",
 ];
 const POD_ANNOTATIONS: [&str; 2] =
     [annotations::DO_NOT_DISRUPT, "cluster-autoscaler.kubernetes.io/safe-to-evict"];
@@ -59,7 +60,11 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 pub(super) fn template(pod: &Value) -> Value {
     let (metadata, given) = (&pod["metadata"], &pod["spec"]);
     let mut labels = metadata["labels"].as_object().cloned().unwrap_or_default();
-    labels.retain(|key, _| !OWN_LABELS.contains(&key.as_str()));
+    let rules = only(given, &["affinity", "topologySpreadConstraints"]).to_string();
+    labels.retain(|key, _| {
+        !NODE_LABELS.contains(&key.as_str())
+            && (!OWN_LABELS.contains(&key.as_str()) || rules.contains(&format!("\"{key}\"")))
+    });
     let mut spec = only(given, &POD_FIELDS);
     spec["tolerations"] =
         items(&given["tolerations"]).filter(|it| it["key"] != HOLD_TAINT).cloned().collect();
@@ -74,6 +79,17 @@ pub(super) fn template(pod: &Value) -> Value {
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
 }
 
+/// A template has no priority, only a class's name. Its class is there to keep the daemon from being
+/// preempted, so a built-in one stands in for it.
+fn daemon(given: &Value) -> Value {
+    let mut kept = template(given);
+    let has_class = given["spec"]["priorityClassName"].as_str().is_some_and(|it| !it.is_empty());
+    if has_class && kept["spec"]["priorityClassName"].is_null() {
+        kept["spec"]["priorityClassName"] = "system-cluster-critical".into();
+    }
+    kept
+}
+
 fn container(given: &Value) -> Value {
     let mut container = only(given, &["name", "resources", "restartPolicy"]);
     let port = |port| only(port, &["containerPort", "hostIP", "hostPort", "protocol"]);
@@ -85,7 +101,7 @@ pub(super) fn manifest(api_version: &str, kind: &str, object: &Value) -> Value {
     let mut spec = object["spec"].clone();
     match kind {
         "DaemonSet" => {
-            spec = json!({"selector": spec["selector"], "template": template(&spec["template"])})
+            spec = json!({"selector": spec["selector"], "template": daemon(&spec["template"])})
         }
         "EC2NodeClass" => spec = only(&spec, &CLASS_FIELDS),
         _ => {}
@@ -106,4 +122,36 @@ pub(super) fn node_labels(node: &Value) -> BTreeMap<String, String> {
     let kept = kept.filter_map(|key| Some((key.to_owned(), label(key)?.to_owned())));
     kept.chain([(labels::CAPACITY_TYPE.into(), capacity_type.unwrap_or("on-demand".into()))])
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pods_that_are_alike_have_one_template_unless_their_rules_tell_them_apart() {
+        let kept = |selected: &str| {
+            let labels =
+                json!({"app": "a", "job-name": "j", labels::REGION: "r", labels::ZONE: "z"});
+            let selector = json!({"matchLabels": {selected: "a"}});
+            let spread = json!([{"topologyKey": labels::ZONE, "labelSelector": selector}]);
+            let spec = json!({"topologySpreadConstraints": spread});
+            template(&json!({"metadata": {"labels": labels}, "spec": spec}))["metadata"]["labels"]
+                .take()
+        };
+        assert_eq!(kept("app"), json!({"app": "a"}));
+        assert_eq!(kept("job-name"), json!({"app": "a", "job-name": "j"}));
+    }
+
+    #[test]
+    fn a_daemon_that_has_a_priority_class_stays_above_other_pods() {
+        let class = |name: Value| {
+            let set = json!({"spec": {"template": {"spec": {"priorityClassName": name}}}});
+            manifest("apps/v1", "DaemonSet", &set)["spec"]["template"]["spec"]["priorityClassName"]
+                .take()
+        };
+        assert_eq!(class(json!("infra")), "system-cluster-critical");
+        assert_eq!(class(json!("system-node-critical")), "system-node-critical");
+        assert_eq!(class(Value::Null), Value::Null);
+    }
 }

@@ -127,14 +127,17 @@ impl Trace {
         // Spreadsheets write semicolons where the comma is the decimal mark, and copy with tabs.
         let columns = |delimiter: &u8| records(text, *delimiter).next().map(|header| header.len());
         let delimiter = [b'\t', b';', b','].into_iter().max_by_key(columns).unwrap_or(b',');
-        let mut records = records(text, delimiter);
+        let mut records = records(text, delimiter).peekable();
         let header = records.next().unwrap_or_default();
         let places = places(&header, line_of(&header, text))?;
         let (mut workloads, mut rows) =
             (BTreeMap::<String, (Listed, u64, usize)>::new(), Vec::new());
         let mut lines = Lines::new(text);
-        for record in records {
+        while let Some(record) = records.next() {
             let row = Row { record: &record, line: lines.of(&record), places: &places };
+            if records.peek().is_none() && has_open_quote(&record, text) {
+                return Err(on_line(row.line, "has a quote that is never closed"));
+            }
             if record.len() != header.len() {
                 let problem =
                     format!("has {} fields, where the header has {}", record.len(), header.len());
@@ -181,6 +184,13 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
         .flexible(true)
         .from_reader(text.as_bytes());
     reader.into_records().map_while(Result::ok).filter(|it| it.iter().any(|it| !it.is_empty()))
+}
+
+/// Whether the last record of a text has taken in further lines, for want of a closing quote.
+fn has_open_quote(last: &StringRecord, text: &str) -> bool {
+    let start = last.position().map_or(0, |it| it.byte() as usize);
+    let quotes = text.bytes().skip(start).filter(|byte| *byte == b'"').count();
+    quotes % 2 == 1 && last.iter().any(|field| field.contains(['\n', '\r']))
 }
 
 fn places(header: &StringRecord, line: u64) -> Result<BTreeMap<&'static str, usize>, TraceError> {
@@ -268,7 +278,11 @@ mod tests {
                 assert!(error.starts_with(expected), "{error}");
             }
         }
-        let error = |text| Trace::from_csv(text).unwrap_err().to_string();
+        let error = |text: &str| Trace::from_csv(text).unwrap_err().to_string();
+        let noted = "start,end,workload,kind,cpu,memory,gpu,note\n0,9,a,job,1,1,0,\"a\nb\"\n";
+        assert_eq!(Trace::from_csv(noted).unwrap().pods(), 1);
+        let unclosed = format!("{noted}0,9,a,job,1,1,0,\"a\n0,9,a,job,1,1,0,b\n");
+        assert_eq!(error(&unclosed), "line 4: has a quote that is never closed");
         assert!(error("").starts_with("line 1: the header lacks start"));
         assert!(error("start,end,workload,kind,cpu,memory,gpu\n").contains("has no length"));
     }
