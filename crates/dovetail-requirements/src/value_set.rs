@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 /// An inclusive range of integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(try_from = "[i64; 2]", into = "[i64; 2]"))]
 pub(crate) struct Bounds {
     pub min: i64,
     pub max: i64,
@@ -13,6 +14,24 @@ pub(crate) struct Bounds {
 impl Bounds {
     fn contains(self, value: &str) -> bool {
         value.parse().is_ok_and(|number: i64| (self.min..=self.max).contains(&number))
+    }
+}
+
+impl TryFrom<[i64; 2]> for Bounds {
+    type Error = &'static str;
+
+    fn try_from([min, max]: [i64; 2]) -> Result<Self, Self::Error> {
+        if min <= max {
+            Ok(Self { min, max })
+        } else {
+            Err("a range must not end before it starts")
+        }
+    }
+}
+
+impl From<Bounds> for [i64; 2] {
+    fn from(Bounds { min, max }: Bounds) -> Self {
+        [min, max]
     }
 }
 

@@ -34,8 +34,11 @@ impl<'a> WorkBudget<'a> {
     }
 
     pub fn left(&self) -> u64 {
-        let cancelled = self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed));
-        if cancelled { 0 } else { self.allowed.saturating_sub(self.spent) }
+        if self.is_cancelled() { 0 } else { self.allowed.saturating_sub(self.spent) }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     pub fn is_spent(&self) -> bool {

@@ -20,6 +20,7 @@ type Survivors = Result<Vec<usize>, Obstacle>;
 
 struct PoolDiagnosis<'a, 'm> {
     model: &'m Model<'m>,
+    solution: &'a Solution,
     /// The plan's final state.
     partial: &'a PartialSolution<'m>,
     /// Used for its label columns only.
@@ -45,8 +46,15 @@ pub(crate) fn unplaced<'m>(model: &'m Model<'m>, solution: &Solution) -> Vec<Unp
             return Reason::NoPools;
         }
         let obstacles = model.problem.pools.iter().enumerate().map(|(pool, details)| {
-            let mut diagnosis =
-                PoolDiagnosis { model, partial: &partial, labels: &mut labels, pod, class, pool };
+            let mut diagnosis = PoolDiagnosis {
+                model,
+                solution,
+                partial: &partial,
+                labels: &mut labels,
+                pod,
+                class,
+                pool,
+            };
             (details.name.clone(), diagnosis.obstacle())
         });
         let mut obstacles: Vec<(String, Obstacle)> = obstacles.collect();
@@ -176,12 +184,11 @@ impl<'m> PoolDiagnosis<'_, 'm> {
     }
 
     fn labelled(&self, offers: Vec<usize>) -> Survivors {
-        let spreads = self.pod.spreads.iter().filter(|spread| !spread.preferred).map(|s| &s.key);
-        let affinities =
-            self.pod.affinities.iter().filter(|term| term.weight.is_none()).map(|t| &t.key);
-        spreads.chain(affinities).try_fold(offers, |offers, key| {
+        let rules = &self.class.required;
+        let counters = rules.spreads.iter().map(|spread| spread.counter).chain(rules.needed());
+        counters.map(|it| self.model.counters[it].key()).try_fold(offers, |offers, key| {
             let has_key = |offer| self.model.places.label(offer, key).is_some();
-            narrow(offers, has_key, |_| Obstacle::MissingTopologyKey(key.clone()))
+            narrow(offers, has_key, |_| Obstacle::MissingTopologyKey(key.to_owned()))
         })
     }
 
@@ -241,6 +248,16 @@ impl<'m> PoolDiagnosis<'_, 'm> {
                     |_| self.conflict(counter),
                 )
             })?;
+        let offers =
+            rules.daemon_affinities.iter().try_fold(offers, |offers, &(counter, with)| {
+                let runs_daemon = |offer: usize| self.model.sets[with].contains(offer);
+                let launched = self.solution.bin_types.iter();
+                let planned =
+                    launched.filter(|&&it| runs_daemon(self.model.bin_types[it].members[0]));
+                narrow(offers, runs_daemon, |_| {
+                    self.unmet_affinity(counter, planned.count() as u32)
+                })
+            })?;
         let filter = TopologyFilter::new(self.partial, self.class, rules);
         let on_any_node = filter.node_blocker(self.partial.next_node());
         let blocker = |offer: usize| filter.domain_blocker(offer).or(on_any_node);
@@ -255,11 +272,7 @@ impl<'m> PoolDiagnosis<'_, 'm> {
     fn blocked(&self, blocker: Blocker) -> Obstacle {
         match blocker {
             Blocker::Conflict(counter) => self.conflict(counter),
-            Blocker::UnmetAffinity(counter) => Obstacle::Affinity {
-                key: self.model.counters[counter].key().to_owned(),
-                selector: self.selector(counter),
-                matching: self.partial.counts().total(counter),
-            },
+            Blocker::UnmetAffinity(counter) => self.unmet_affinity(counter, 0),
             Blocker::MaxSkew(spread) => {
                 let counter = &self.model.counters[spread.counter];
                 let names = counter.column.as_ref().map_or(&[][..], |column| &column.values);
@@ -273,6 +286,14 @@ impl<'m> PoolDiagnosis<'_, 'm> {
         }
     }
 
+    fn unmet_affinity(&self, counter: CounterId, new_daemons: u32) -> Obstacle {
+        Obstacle::Affinity {
+            key: self.model.counters[counter].key().to_owned(),
+            selector: self.selector(counter),
+            matching: self.partial.counts().total(counter).saturating_add(new_daemons),
+        }
+    }
+
     fn conflict(&self, id: CounterId) -> Obstacle {
         let counter = &self.model.counters[id];
         let key = counter.key().to_owned();
@@ -281,8 +302,8 @@ impl<'m> PoolDiagnosis<'_, 'm> {
                 Obstacle::HostPort(port.clone())
             }
             CounterKind::Spread(_) => {
-                let spread =
-                    self.pod.spreads.iter().find(|spread| spread.key == key && !spread.preferred);
+                let spreads = self.pod.spreads.iter().filter(|spread| spread.key == key);
+                let spread = spreads.min_by_key(|spread| spread.preferred);
                 let max_skew = spread.map_or(0, |spread| spread.max_skew);
                 Obstacle::Spread { key, max_skew, min_domains: 1, counts: Vec::new() }
             }

@@ -14,7 +14,10 @@ use std::{
 
 pub(crate) use self::{domains::CountedDomains, links::independent};
 use self::{domains::LaunchedDomains, links::Part};
-use crate::{Decimal, GroupId, Node, NodeId, Plan, Problem, Target, summaries::NodeSummaries};
+use crate::{
+    Choice, Decimal, GroupId, Node, NodeId, Obstacle, Plan, Problem, Reason, Target, Unplaced,
+    model::PRICE_PLACES, summaries::NodeSummaries,
+};
 
 /// A plan, with what it assumes of the nodes that other parts launch.
 pub(crate) type PartPlan = (Plan, Vec<CountedDomains>);
@@ -31,7 +34,7 @@ pub(crate) fn solve_apart(
         let summary_of: Vec<usize> =
             problem.nodes.iter().map(|it| summaries.summary_of(it)).collect();
         summary_of.iter().zip(&problem.nodes).for_each(|(&at, node)| summaries.add(at, node));
-        let plans = on_threads(parts.len(), threads, |index| {
+        let solve_part = |index: usize, max_price: Option<Decimal>| {
             let Part { groups, nodes, .. } = &parts[index];
             let pods = groups.iter().map(|&it| &*problem.groups[it].pod);
             let groups = Vec::from_iter(groups.iter().map(|&it| problem.groups[it].clone()));
@@ -40,8 +43,12 @@ pub(crate) fn solve_apart(
             let others = summaries.placeholders(own(), pods).into_iter();
             let others = others.map(|node| Node { stands_for: 0, ..node });
             let nodes = own().map(|(_, node)| node.clone()).chain(others).collect();
-            solve(&Problem { groups, nodes, first_zone: index, ..problem.supply() })
-        });
+            solve(&Problem { groups, nodes, max_price, first_zone: index, ..problem.supply() })
+        };
+        let mut plans = on_threads(parts.len(), threads, |at| solve_part(at, problem.max_price));
+        if let Some(shares) = shares_of_max_price(problem, &plans) {
+            plans = on_threads(parts.len(), threads, |at| solve_part(at, Some(shares[at])));
+        }
         merge(problem, &parts, plans)
     });
     merged.unwrap_or_else(|| solve(problem).0)
@@ -97,13 +104,38 @@ fn merge(problem: &Problem, parts: &[Part], plans: Vec<PartPlan>) -> Option<Plan
     whole.unplaced.sort_by_key(|unplaced| unplaced.group);
 
     let launched = LaunchedDomains::of(problem, &whole, spreads.iter().map(|(spread, _)| spread));
-    let highest = whole
-        .nodes
-        .iter()
-        .filter_map(|node| node.choices.iter().map(|choice| choice.offering(problem).price).max());
     let is_valid = spreads.iter().all(|(spread, pools)| launched.add_none_to(spread, pools))
         && problem.max_nodes.is_none_or(|most| whole.nodes.len() <= most as usize)
-        && (problem.max_price)
-            .is_none_or(|most| highest.fold(Decimal::ZERO, Decimal::saturating_add) <= most);
+        && problem.max_price.is_none_or(|most| highest_price(problem, &whole) <= most)
+        // No part knows how much of that cap the others have left.
+        && !whole.unplaced.iter().any(is_held_by_max_price);
     is_valid.then_some(whole)
+}
+
+/// Each part spends what it leaves of the cap on price on dearer choices to fall back on. If only
+/// those pass the cap, this is a cap for each part that leaves every node as much for them.
+fn shares_of_max_price(problem: &Problem, plans: &[PartPlan]) -> Option<Vec<Decimal>> {
+    let (most, plans) = (problem.max_price?, || plans.iter().map(|(plan, _)| plan));
+    let nodes: usize = plans().map(|plan| plan.nodes.len()).sum();
+    let spare = most.saturating_sub(total(plans().map(Plan::full_price)));
+    let each = spare.checked_div(nodes.into())?.trunc_with_scale(PRICE_PLACES);
+    let share =
+        |plan: &Plan| plan.full_price().saturating_add(each * Decimal::from(plan.nodes.len()));
+    (spare >= Decimal::ZERO && total(plans().map(|plan| highest_price(problem, plan))) > most)
+        .then(|| plans().map(share).collect())
+}
+
+/// What a plan's nodes would cost if each launched as its dearest choice.
+fn highest_price(problem: &Problem, plan: &Plan) -> Decimal {
+    let price = |choice: &Choice| choice.offering(problem).price;
+    total(plan.nodes.iter().filter_map(|node| node.choices.iter().map(price).max()))
+}
+
+fn total(prices: impl Iterator<Item = Decimal>) -> Decimal {
+    prices.fold(Decimal::ZERO, Decimal::saturating_add)
+}
+
+fn is_held_by_max_price(unplaced: &Unplaced) -> bool {
+    let Reason::Pools(pools) = &unplaced.reason else { return false };
+    pools.iter().any(|(_, obstacle)| matches!(obstacle, Obstacle::MaxPrice { .. }))
 }

@@ -40,7 +40,7 @@ fn under_looser_limits(
     budget: &WorkBudget,
 ) -> Option<Solution> {
     let has_limits = model.limits.all.len() > model.limits.stocks().len();
-    if !has_limits || !baseline.crowded_out(model).contains(&true) {
+    if !has_limits || budget.is_cancelled() || !baseline.crowded_out(model).contains(&true) {
         return None;
     }
     let mut real = model.headroom.clone();
@@ -79,9 +79,9 @@ fn pack_and_refill(model: &Model, start: &Solution, budget: &WorkBudget) -> Solu
     let mut best = pack_new_nodes(model, start, budget);
     for round in 1..=MAX_REFILLS {
         let Some(fuller) = construct::place_more(model, &best) else { break };
-        best = match round {
-            MAX_REFILLS => fuller,
-            _ => pack_new_nodes(model, &fuller, &budget.fraction(0.5 / round as f64)),
+        best = match round == MAX_REFILLS || budget.is_cancelled() {
+            true => fuller,
+            false => pack_new_nodes(model, &fuller, &budget.fraction(0.5 / round as f64)),
         };
     }
     best

@@ -180,7 +180,9 @@ impl Solver {
         let solution = best_solution(&mut model, &budget);
 
         let mut best: Option<(Model, Solution)> = None;
-        for (tried, withheld) in suspect_offers(&model, &solution).iter().enumerate() {
+        let suspects = suspect_offers(&model, &solution);
+        for (tried, withheld) in suspects.iter().take_while(|_| !budget.is_cancelled()).enumerate()
+        {
             let mut narrower = Model::with_offerings(problem, &offerings, self, withheld);
             let other = best_solution(&mut narrower, &budget.fraction(1.0 / (1 + tried) as f64));
             let so_far = best.as_ref().map_or((&model, &solution), |(model, it)| (model, it));

@@ -52,10 +52,9 @@ impl Simulation<'_, '_> {
         let outcome = self.search();
         // The last node of a domain that can get no other would otherwise stay for ever. Of several
         // nodes, the pods of the first would have to wait until the last had gone.
-        if let (Err(Rejection::Unplaced(groups, _)), [_]) = (&outcome, self.retired)
+        if let (Err(Rejection::Unplaced(groups, _)), [host]) = (&outcome, self.retired)
             && self.is_forced()
-            && let deferred = self.state.spreading(groups.iter().copied())
-            && !deferred.is_empty()
+            && let Some(deferred) = self.state.deferred(*host, groups)
             && let Ok(mut accepted) = (Self { are_gone: true, ..*self }).search()
         {
             accepted.proposal.deferred = deferred;

@@ -1,6 +1,9 @@
 //! The fleet as the moves so far would leave it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
@@ -217,11 +220,21 @@ impl<'f> FleetState<'f> {
         self.ideal_costs.total(&absorbed)
     }
 
-    /// Those of some groups that have a required spread.
-    pub fn spreading(&self, groups: impl Iterator<Item = GroupId>) -> Vec<GroupId> {
-        let spreads =
-            |group: &GroupId| self.problem.pod(*group).spreads.iter().any(|s| !s.preferred);
-        groups.filter(spreads).collect()
+    /// The groups whose spreads wait for a host to go, if any of those that are `unplaced` has one.
+    pub fn deferred(&self, host: usize, unplaced: &BTreeSet<GroupId>) -> Option<Vec<GroupId>> {
+        let spreads = |group: GroupId| {
+            let pod = self.problem.pod(group);
+            pod.spreads.iter().filter(|spread| !spread.preferred || pod.firm_preferences)
+        };
+        let ends_domain = |Spread { key, .. }: &Spread| {
+            let label = |host: usize| self.hosts[host].node.labels.get(key);
+            key != HOSTNAME && self.staying(&[host]).all(|other| label(other) != label(host))
+        };
+        let is_held = |group: GroupId| unplaced.contains(&group) && spreads(group).next().is_some();
+        // The others are placed again too, and then perhaps where only the domain's end admits them.
+        let waits = |&group: &GroupId| is_held(group) || spreads(group).any(ends_domain);
+        let deferred = Vec::from_iter(self.moving(&[host]).into_keys().filter(waits));
+        deferred.iter().copied().any(is_held).then_some(deferred)
     }
 
     /// Whether a pod has a spread over hosts for which no host is empty while `retired` drain.

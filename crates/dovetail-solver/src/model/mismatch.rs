@@ -53,5 +53,5 @@ fn may_have(pool: &Pool, key: &str) -> bool {
         || pool.requirements.get(key).is_some()
         || pool.instance_types.is_empty()
         || (pool.instance_types.iter())
-            .any(|it| it.labels.contains_key(key) || it.offering_keys.iter().any(|own| own == key))
+            .any(|it| it.labels.contains_key(key) || it.offerings.keys.iter().any(|own| own == key))
 }

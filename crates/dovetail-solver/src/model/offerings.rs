@@ -57,7 +57,7 @@ impl PoolOfferings {
 impl Listing {
     fn of(index: usize, pool: &Pool) -> Self {
         let mut offering_keys: Vec<&str> = Vec::new();
-        for key in pool.instance_types.iter().flat_map(|it| it.offering_keys.iter()) {
+        for key in pool.instance_types.iter().flat_map(|it| it.offerings.keys.iter()) {
             if !offering_keys.contains(&key.as_str()) {
                 offering_keys.push(key);
             }

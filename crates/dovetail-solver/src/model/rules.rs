@@ -51,6 +51,8 @@ pub(crate) struct Rules {
     pub affinities: Vec<AffinityRule>,
     /// The places lost to daemons, by the counter that they count towards. Kept only to explain.
     pub daemon_conflicts: Vec<(CounterId, SetId)>,
+    /// Likewise the offers to which an affinity to a daemon has narrowed them.
+    pub daemon_affinities: Vec<(CounterId, SetId)>,
 }
 
 impl Rules {
@@ -267,9 +269,7 @@ impl<'p> RuleCompiler<'_, 'p> {
                     None => rules.caps.push(NodeCap { counter, on_existing: 0, on_new: 0 }),
                 }
             }
-            Clause::Affinity(ref counters) => {
-                rules.affinities.push(self.affinity_rule(counters, pod, allowed))
-            }
+            Clause::Affinity(ref counters) => self.require(counters, pod, rules, allowed),
             Clause::Spread(spread, counter, eligible) => {
                 *allowed = self.sets.and(*allowed, eligible);
                 let counts_itself = spread.selector.matches(&pod.labels);
@@ -334,12 +334,14 @@ impl<'p> RuleCompiler<'_, 'p> {
         self.sets.of(nearby)
     }
 
-    fn affinity_rule(
+    /// Adds an affinity.
+    fn require(
         &mut self,
         counters: &[CounterId],
         pod: &Pod,
+        rules: &mut Rules,
         allowed: &mut SetId,
-    ) -> AffinityRule {
+    ) {
         for topology in counters.iter().filter_map(|&counter| self.counters[counter].topology) {
             let labelled = self.sets.labelled(self.places, topology.key);
             *allowed = self.sets.and(*allowed, labelled);
@@ -349,11 +351,12 @@ impl<'p> RuleCompiler<'_, 'p> {
         if met_on_new {
             let served = self.sets.or(with_daemons, self.sets.nodes);
             *allowed = self.sets.and(*allowed, served);
+            rules.daemon_affinities.push((counters[0], with_daemons));
         }
         let matches_itself =
             self.counters[counters[0]].kind.selectors().iter().all(|s| s.matches(pod));
         let may_start = matches_itself && with_daemons == SetId::NOWHERE;
-        AffinityRule { counters: counters.to_vec(), may_start, met_on_new }
+        rules.affinities.push(AffinityRule { counters: counters.to_vec(), may_start, met_on_new });
     }
 
     /// The cap of a spread over hosts, and the offers whose daemons exceed it by themselves.

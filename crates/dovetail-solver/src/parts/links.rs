@@ -1,10 +1,12 @@
 //! Which groups of pods have nothing to do with each other.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
-    HOSTNAME, Pod, Problem,
+    HOSTNAME, Labels, Pod, Problem,
     disjoint_sets::DisjointSets,
     model::{NodeFilter, PodSelector, SelectorIndex},
 };
@@ -71,12 +73,15 @@ pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     }
     let node_users: Vec<Option<usize>> = (problem.nodes.iter())
         .map(|node| {
-            let names_hosts = |pod: &Pod| {
-                let mut all = pod.node_terms.iter().chain([&pod.node_selector]);
-                all.any(|requirements| requirements.get(HOSTNAME).is_some())
+            // Where the label is missing, the node's name stands for it.
+            let name = || (HOSTNAME.to_owned(), node.name.clone());
+            let labels = match node.labels.contains_key(HOSTNAME) {
+                true => Cow::Borrowed(&*node.labels),
+                false => {
+                    Cow::Owned(Labels::clone(&node.labels).into_iter().chain([name()]).collect())
+                }
             };
-            let accepts =
-                |pod: &Pod| pod.accepts_node(&node.labels, &node.taints) || names_hosts(pod);
+            let accepts = |pod: &Pod| pod.accepts_node(&labels, &node.taints);
             links.join_all(&examples, |group| !node.closed && accepts(pod(group)))
         })
         .collect();

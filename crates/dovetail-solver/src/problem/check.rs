@@ -18,6 +18,9 @@ pub enum ProblemError {
         /// The offering's price.
         price: Decimal,
     },
+    /// An offering of this type has a negative guess margin, or a band with a negative price.
+    #[error("an offering of {0} would cost more than its price")]
+    Rebate(String),
     /// Commitments would pay more than an offering of this type costs, or less than nothing.
     #[error("the coverage of {0} is not from 0 to its price")]
     Coverage(String),
@@ -36,13 +39,16 @@ pub enum ProblemError {
         /// The resource.
         resource: String,
     },
+    /// A daemon requests less than nothing of this resource.
+    #[error("a daemon requests a negative amount of {0}")]
+    DaemonRequest(String),
     /// A pod has a spread that no placement meets.
     #[error("group {} has a spread with a maxSkew of 0", .0.index())]
     MaxSkew(GroupId),
     /// Two nodes have this name.
     #[error("two nodes are named {0}")]
     NodeName(String),
-    /// An id is from another problem.
+    /// An id is out of range, and so from another problem.
     #[error("the problem has no {kind} {index}")]
     #[non_exhaustive]
     ForeignId {
@@ -77,6 +83,10 @@ impl Problem {
                 return Err(ProblemError::MaxSkew(group));
             }
         }
+        let mut requests = self.daemons.iter().flat_map(|daemon| daemon.requests.iter());
+        if let Some((name, _)) = requests.find(|it| it.1 < Quantity::ZERO) {
+            return Err(ProblemError::DaemonRequest(name.to_owned()));
+        }
         let mut names = BTreeSet::new();
         match self.nodes.iter().find(|node| !names.insert(&node.name)) {
             Some(node) => Err(ProblemError::NodeName(node.name.clone())),
@@ -89,6 +99,8 @@ fn check_prices(instance_type: &InstanceType, offering: &Offering) -> Result<(),
     let (name, price) = (|| instance_type.name().to_owned(), offering.price);
     if !(Decimal::ZERO..=MAX_PRICE.into()).contains(&price) {
         Err(ProblemError::Price { instance_type: name(), price })
+    } else if offering.least_price() > price {
+        Err(ProblemError::Rebate(name()))
     } else if offering.coverage().is_some_and(|it| !(Decimal::ZERO..=price).contains(&it.price())) {
         Err(ProblemError::Coverage(name()))
     } else {

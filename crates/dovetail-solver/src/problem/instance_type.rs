@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use dovetail_resources::CPU;
@@ -17,16 +18,12 @@ pub(super) fn collect_labels(
 /// A kind of machine. Clones share their parts, so a catalog is cheap to copy and adjust.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(remote = "Self"))]
 pub struct InstanceType {
     pub(crate) name: Arc<str>,
     pub(crate) labels: Arc<Labels>,
     pub(crate) capacity: Arc<Resources>,
     pub(crate) allocatable: Arc<Resources>,
-    pub(crate) offerings: Arc<[Offering]>,
-    /// The labels that any of the offerings has, which spares each solve a look at them all.
-    #[cfg_attr(feature = "serde", serde(skip))]
-    pub(crate) offering_keys: Arc<[String]>,
+    pub(crate) offerings: Offerings,
     pub(crate) attach_limits: Arc<BTreeMap<String, u32>>,
     pub(crate) last_resort: bool,
     generation: Option<u32>,
@@ -41,8 +38,7 @@ impl InstanceType {
             labels: Arc::default(),
             capacity: Arc::clone(&allocatable),
             allocatable,
-            offerings: Arc::default(),
-            offering_keys: Arc::default(),
+            offerings: Offerings::default(),
             attach_limits: Arc::default(),
             last_resort: false,
             generation: None,
@@ -76,9 +72,7 @@ impl InstanceType {
     /// Replaces the ways to buy this type. Leave out those that are not available now.
     #[must_use]
     pub fn with_offerings(mut self, offerings: impl IntoIterator<Item = Offering>) -> Self {
-        self.offerings = offerings.into_iter().collect();
-        let keys: BTreeSet<&String> = self.offerings.iter().flat_map(|o| o.labels.keys()).collect();
-        self.offering_keys = keys.into_iter().cloned().collect();
+        self.offerings = Arc::from_iter(offerings).into();
         self
     }
 
@@ -158,19 +152,34 @@ impl InstanceType {
     }
 }
 
-#[cfg(feature = "serde")]
-impl serde::Serialize for InstanceType {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Self::serialize(self, serializer)
+/// A type's offerings.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(from = "Arc<[Offering]>", into = "Arc<[Offering]>"))]
+pub(crate) struct Offerings {
+    all: Arc<[Offering]>,
+    /// The labels that any of them has, which spares each solve a look at them all.
+    pub keys: Arc<[String]>,
+}
+
+impl From<Arc<[Offering]>> for Offerings {
+    fn from(all: Arc<[Offering]>) -> Self {
+        let keys: BTreeSet<&String> = all.iter().flat_map(|it| it.labels.keys()).collect();
+        Self { keys: keys.into_iter().cloned().collect(), all }
     }
 }
 
-#[cfg(feature = "serde")]
-impl<'de> serde::Deserialize<'de> for InstanceType {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let read = Self::deserialize(deserializer)?;
-        let offerings = read.offerings.to_vec();
-        Ok(read.with_offerings(offerings))
+impl From<Offerings> for Arc<[Offering]> {
+    fn from(offerings: Offerings) -> Self {
+        offerings.all
+    }
+}
+
+impl Deref for Offerings {
+    type Target = [Offering];
+
+    fn deref(&self) -> &[Offering] {
+        &self.all
     }
 }
 

@@ -30,14 +30,14 @@ impl Fleet {
         self
     }
 
-    /// Lets a node go. Panics if an id is from another problem.
+    /// Lets a node go. Panics if the problem has nothing by one of its ids.
     pub fn add_candidate(&mut self, candidate: Candidate) {
         if let Err(error) = self.try_add_candidate(candidate) {
             panic!("a candidate is from another fleet: {error}");
         }
     }
 
-    /// Lets a node go, unless an id is from another problem.
+    /// Lets a node go, unless the problem has nothing by one of its ids.
     pub fn try_add_candidate(&mut self, candidate: Candidate) -> Result<(), ProblemError> {
         let Problem { groups, pools, nodes, .. } = &self.problem;
         let own =
@@ -81,7 +81,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// A node of this pool and full price, with no pods yet.
+    /// A node of this pool and full price, with no pods yet. A negative price counts as zero.
     pub fn new(node: NodeId, pool: PoolId, price: Decimal) -> Self {
         Self {
             node,

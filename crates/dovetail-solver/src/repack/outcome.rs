@@ -55,7 +55,7 @@ impl Move {
         &self.placements
     }
 
-    /// The groups whose placements hold only once the retired node has gone, because until then it
+    /// The groups whose placements may hold only once the retired node has gone, because until then it
     /// is an empty domain of a spread. Only a [forced](Self::is_forced) move of one node has any.
     pub fn deferred(&self) -> &[GroupId] {
         &self.deferred

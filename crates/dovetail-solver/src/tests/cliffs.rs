@@ -1,6 +1,12 @@
 //! More freedom never makes a plan notably worse, and neither does company.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::{
+    num::NonZeroUsize,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use fastrand::Rng;
 
@@ -11,7 +17,7 @@ use crate::{verify::verify, *};
 fn workload(seed: u64) -> Problem {
     let (mut problem, mut rng) = (random::services(seed), Rng::with_seed(!seed));
     for instance_type in Arc::make_mut(&mut problem.pools[0].instance_types) {
-        instance_type.attach_limits.insert("disk".into(), 12);
+        Arc::make_mut(&mut instance_type.attach_limits).insert("disk".into(), 12);
     }
     let (with_volume, tied) = (rng.f64(), rng.f64());
     let services = std::mem::take(&mut problem.groups);
@@ -98,6 +104,36 @@ fn teams_cost_together_what_they_cost_apart_on_any_number_of_threads() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn teams_are_still_solved_apart_under_a_cap_on_price_that_does_not_bind() {
+    for_each_seed(5, |seed| {
+        let mut problem = teams(6 * seed..6 * seed + 6);
+        let free = solve(&problem);
+        problem.set_max_price(free.cost() * Decimal::new(11, 1));
+        let solver = Solver::new().with_effort(Effort::Fast);
+        let is_whole = AtomicBool::new(false);
+        let plan = parts::solve_apart(&problem, None, |part| {
+            is_whole.fetch_or(part.groups.len() == problem.groups.len(), Ordering::Relaxed);
+            (solver.solve(part), Vec::new())
+        });
+        assert_eq!((verify(&problem, &plan), is_whole.into_inner()), (Ok(()), false));
+        check_no_worse(&plan, &free)
+    });
+}
+
+#[test]
+fn a_pod_that_names_a_host_is_linked_only_to_the_nodes_that_it_may_use() {
+    let mut problem = teams([1, 2]);
+    for pool in problem.pools.clone() {
+        let node = Node::new(pool.taints[0].value(), Labels::new(), Resources::new());
+        problem.add_node(node.with_taints(pool.taints));
+    }
+    let pod = Arc::make_mut(&mut problem.groups[0].pod);
+    pod.node_selector = Requirement::none_of(HOSTNAME, ["x"]).into();
+    let parts = parts::independent(&problem).unwrap();
+    assert_eq!(Vec::from_iter(parts.into_iter().map(|part| part.nodes)), [[0], [1]]);
 }
 
 #[test]

@@ -32,12 +32,17 @@ fn absurd_type(rng: &mut Rng, instance_type: &mut InstanceType) {
     let highest = Decimal::from(10_i64.pow(15));
     let prices = [Decimal::MIN, Decimal::ZERO, Decimal::new(1, 28), highest, Decimal::MAX];
     match rng.u8(..4) {
-        0 => absurd_amounts(rng, &mut instance_type.allocatable),
-        1 => absurd_amounts(rng, &mut instance_type.capacity),
-        2 => _ = instance_type.attach_limits.insert("disk".into(), [0, u32::MAX][rng.usize(..2)]),
-        _ => Arc::make_mut(&mut instance_type.offerings)
-            .iter_mut()
-            .for_each(|o| o.price = prices[rng.usize(..prices.len())]),
+        0 => absurd_amounts(rng, Arc::make_mut(&mut instance_type.allocatable)),
+        1 => absurd_amounts(rng, Arc::make_mut(&mut instance_type.capacity)),
+        2 => {
+            let limit = [0, u32::MAX][rng.usize(..2)];
+            Arc::make_mut(&mut instance_type.attach_limits).insert("disk".into(), limit);
+        }
+        _ => {
+            let mut offerings = instance_type.offerings.to_vec();
+            offerings.iter_mut().for_each(|o| o.price = prices[rng.usize(..prices.len())]);
+            *instance_type = instance_type.clone().with_offerings(offerings);
+        }
     }
 }
 

@@ -24,7 +24,7 @@ fn thinned_fleet(problem: Problem, plan: &Plan, seed: u64) -> (Fleet, BTreeMap<N
     for planned in &plan.nodes {
         let (node, choice) = (NodeId(replay.hosts.len()), planned.choice());
         let mut candidate = Candidate::new(node, planned.pool(), planned.price)
-            .with_capacity(choice.instance_type(&replay.problem).capacity.clone())
+            .with_capacity(choice.instance_type(&replay.problem).capacity().clone())
             .with_budget([1, 2, usize::MAX][seed as usize % 3])
             .with_must_replace((seed as usize + node.0).is_multiple_of(7));
         candidate.coverage = choice.offering(&replay.problem).coverage().cloned();

@@ -65,7 +65,7 @@ fn no_owner_is_left_on_one_node_where_one_move_or_swap_would_part_it() {
         let plan = solver().solve(&problem);
         verify(&problem, &plan).map_err(|violation| violation.to_string())?;
         let free = |node: &PlannedNode| {
-            let mut free = node.choice().instance_type(&problem).allocatable.clone();
+            let mut free = node.choice().instance_type(&problem).allocatable().clone();
             node.pods.iter().for_each(|&(g, n)| free -= &problem.pod(g).requests.times(n.into()));
             free
         };

@@ -2,13 +2,19 @@
 
 use std::sync::{Arc, atomic::AtomicBool};
 
+use fixedbitset::FixedBitSet;
+
 use super::{
     brute_force::Quality,
     random::{self, Scale},
     seeds::for_each_seed,
     shared::with_shared_quantities,
 };
-use crate::{verify::verify, *};
+use crate::{
+    model::{Model, PoolOfferings},
+    verify::verify,
+    *,
+};
 
 /// A solver with random settings.
 fn solver(seed: u64) -> Solver {
@@ -37,7 +43,11 @@ fn check_validity(solver: &Solver, problem: &Problem, plan: &Plan) -> Result<(),
     let is_explained = |unplaced: &Unplaced| match &unplaced.reason {
         Reason::Pools(pools) => {
             let pod = problem.pod(unplaced.group);
-            pools.len() == problem.pools.len() && pools.iter().all(|(_, why)| holds(why, pod))
+            let is_true = |(pool, why): &(String, Obstacle)| match why {
+                Obstacle::NoOfferings { .. } => has_no_offerings(problem, pool),
+                _ => holds(why, pod),
+            };
+            pools.len() == problem.pools.len() && pools.iter().all(is_true)
         }
         _ => true,
     };
@@ -45,6 +55,13 @@ fn check_validity(solver: &Solver, problem: &Problem, plan: &Plan) -> Result<(),
         Some(unplaced) => Err(format!("not truly explained for each pool: {unplaced:?}")),
         None => Ok(()),
     }
+}
+
+fn has_no_offerings(problem: &Problem, pool: &str) -> bool {
+    let offerings = PoolOfferings::of(problem);
+    let model = Model::with_offerings(problem, &offerings, &Solver::new(), &FixedBitSet::new());
+    let mut offers = problem.pools.iter().zip(&model.places.of_pool);
+    offers.any(|(it, offers)| it.name == pool && offers.is_empty())
 }
 
 /// Whether what an obstacle states would really keep a pod out.
@@ -127,6 +144,17 @@ fn first_fit_never_places_more() {
 #[test]
 fn first_fit_is_never_cheaper_where_only_price_counts() {
     compare_with_first_fit(Scale::MEDIUM_BY_PRICE, |ours, baseline| ours >= baseline);
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_saved_problem_is_refused_if_a_range_has_been_turned_round() {
+    let saved =
+        serde_json::to_string(&Requirement::new("cores", Operator::Gt, ["4"]).unwrap()).unwrap();
+    assert!(serde_json::from_str::<Requirement>(&saved).is_ok());
+    let edited = saved.replace(&i64::MAX.to_string(), "1");
+    let error = serde_json::from_str::<Requirement>(&edited).unwrap_err().to_string();
+    assert!(error.starts_with("a range must not end before it starts"), "{error}");
 }
 
 #[cfg(feature = "serde")]

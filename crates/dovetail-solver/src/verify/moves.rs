@@ -172,7 +172,7 @@ impl Replay {
         let mut node =
             Node::new(format!("(launch {})", self.hosts.len()), planned.labels(problem), room)
                 .with_taints(problem.pool(planned.pool()).taints.clone());
-        node.attach_limits.clone_from(&instance_type.attach_limits);
+        node.attach_limits.clone_from(instance_type.attach_limits());
         for daemon in &problem.daemons {
             if daemon.accepts_node(&node.labels, &node.taints) {
                 node.free -= &daemon.requests;

@@ -29,6 +29,11 @@ fn a_check_names_each_mistake() {
             given().with(|it| it.set_commitments(overdrawn)),
             "commitment plan has a negative quantity",
         ),
+        (
+            offered(&[one().with_guess(Some((-1).into()))]),
+            "an offering of odd would cost more than its price",
+        ),
+        (given().daemon(pod("-1")), "a daemon requests a negative amount of cpu"),
         (given().pods(1, pod("-1")), "group 0 requests a negative amount of cpu"),
         (
             given().pods(1, pod("1").with_spread(Spread::new(ZONE, 0, app("web")))),

@@ -190,3 +190,38 @@ fn a_node_whose_daemon_would_keep_out_a_more_urgent_pod_is_not_bought() {
         "a node for it would break the spread or anti-affinity of other pods in the plan",
     );
 }
+
+#[test]
+fn a_pool_lacks_the_daemon_that_a_pod_must_be_beside() {
+    let limited = pool("a").with_labels([("team", "a")]);
+    let limited = limited.with_limits(amounts(&[("nodes", "1")]), Resources::new());
+    let daemon = pod("0").with_labels([("app", "cache")]);
+    let daemon = daemon.with_node_selector(Requirement::one_of("team", ["a"]));
+    let beside = pod("5").with_affinity(AffinityTerm::new(HOSTNAME, app("cache")));
+    let solved =
+        Given::default().pool(limited).pool(pool("b")).daemon(daemon).pods(2, beside).solve();
+    let Reason::Pools(pools) = solved.reason() else { panic!("{:?}", solved.reason()) };
+    assert!(matches!(pools[1].1, Obstacle::Affinity { matching: 1, .. }), "{pools:?}");
+}
+
+#[test]
+fn a_firm_preference_needs_its_topology_key() {
+    let spread = Spread::new("rack", 1, app("web")).preferred();
+    let firm = member("web").with_spread(spread).with_firm_preferences(true);
+    assert_obstacle(given().pods(1, firm), "its nodes lack the topology label rack");
+}
+
+#[test]
+fn what_is_left_of_the_cap_on_price_counts_every_team() {
+    let team = |name: &str| Requirement::one_of("team", [name]);
+    let solved = Given::default()
+        .pool(pool("a").with_labels([("team", "a")]))
+        .pool(pool("b").with_labels([("team", "b")]))
+        .with(|problem| problem.set_max_price(50.into()))
+        .pods(1, pod("8").with_node_selector(team("a")))
+        .pods(1, pod("2").with_node_selector(team("b")))
+        .solve();
+    let Reason::Pools(pools) = solved.reason() else { panic!("{:?}", solved.reason()) };
+    let Obstacle::MaxPrice { needed, remaining, .. } = pools[0].1 else { panic!("{pools:?}") };
+    assert_eq!([needed, remaining], [72.into(), 30.into()]);
+}

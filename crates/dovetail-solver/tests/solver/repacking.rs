@@ -177,3 +177,22 @@ fn so_can_the_types_that_it_takes_to_replace_a_spot_node() {
     };
     assert_eq!([moves(6), moves(7)], [1, 0]);
 }
+
+#[test]
+fn every_spread_that_a_node_is_the_last_domain_of_waits_for_it_to_go() {
+    let spread = |name: &str, skew| member(name).with_spread(Spread::new(ZONE, skew, app(name)));
+    let (tight, loose) = (spread("tight", 1), spread("loose", 2));
+    let mut problem = Problem::new();
+    let pool =
+        problem.add_pool(pool("default").with_requirements(Requirement::none_of(ZONE, ["c"])));
+    for (zone, loose_pods) in [("a", 2), ("b", 1)] {
+        let host = node(zone, zone, "4").with_residents(tight.clone(), 1);
+        problem.add_node(host.with_residents(loose.clone(), loose_pods));
+    }
+    let last = problem.add_node(node("c", "c", "0"));
+    let groups = [tight, loose, pod("1")].map(|pod| problem.add_pods(pod, 0));
+    let candidate = Candidate::new(last, pool, 20.into()).with_must_replace(true);
+    let mut fleet = Fleet::new(problem);
+    fleet.add_candidate(groups.iter().fold(candidate, |it, &group| it.with_pods(group, 1)));
+    assert_eq!(Repacker::new().repack(&fleet).moves()[0].deferred(), &groups[..2]);
+}
