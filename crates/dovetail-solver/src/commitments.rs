@@ -163,15 +163,17 @@ impl Commitments {
         let covered =
             |it: &Offering| it.coverage().map_or(Decimal::ZERO, |c| c.price.min(it.price));
         let rates = planned.coverage().into_iter().flat_map(|coverage| coverage.rates());
-        let mut rates = rates.filter(|(name, _)| self.quantities.contains_key(*name)).peekable();
-        if rates.peek().is_none() || covered(planned) <= Decimal::ZERO {
+        let rates = Vec::from_iter(rates.filter(|(name, _)| self.quantities.contains_key(*name)));
+        if rates.is_empty() || covered(planned) <= Decimal::ZERO {
             return other.price - planned.price;
         }
         // What can be covered costs no more than this multiple of what it did.
         let growth = covered(other).checked_div(covered(planned)).and_then(|by_price| {
-            rates.try_fold(by_price.max(Decimal::ONE), |most, (name, ours)| {
+            rates.iter().try_fold(by_price.max(Decimal::ONE), |most, &(name, ours)| {
                 let (_, theirs) = other.coverage()?.rates().find(|(it, _)| *it == name)?;
-                Some(most.max(theirs.checked_div(ours)?))
+                let by_rate = theirs.checked_div(ours)?;
+                // A machine that ranks otherwise for one commitment changes which are left for the next.
+                (rates.len() == 1 || by_rate == by_price).then_some(most.max(by_rate))
             })
         });
         let at_worst = other.price - (planned.price - covered(planned));
@@ -209,4 +211,25 @@ impl Utilization {
 
 fn rounded(amount: f64) -> Decimal {
     Decimal::from_f64(amount).unwrap_or(Decimal::MAX).round_dp(PLACES).normalize()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_that_takes_a_reservation_from_another_machine_adds_no_more_than_is_allowed_for() {
+        let offering = |price: i64, rate: i64| {
+            let coverage = Coverage::new(price.into()).with_rate("reserved", 1.into());
+            Offering::new(price.into()).with_coverage(coverage.with_rate("plan", rate.into()))
+        };
+        let (running, planned, other) = (offering(100, 90), offering(99, 50), offering(101, 51));
+        let mut commitments = Commitments::new();
+        commitments.add("reserved", 1.into());
+        commitments.add("plan", 50.into());
+        commitments.add_running(Arc::clone(running.coverage().unwrap()), 1);
+        let [ours, theirs] = [&planned, &other].map(|it| commitments.cost_of_offerings([it]));
+        assert_eq!((ours, theirs.round()), (0.into(), 44.into()));
+        assert!(commitments.most_extra(&planned, &other) >= theirs - ours);
+    }
 }
