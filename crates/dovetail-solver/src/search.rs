@@ -58,7 +58,12 @@ fn under_looser_limits(
 /// First-fit decreasing, with each node bought as what adds the least to the bill.
 pub(crate) fn first_fit(model: &Model) -> Solution {
     let solution = construct::first_fit(model);
-    if model.has_discounts() { retype_new_nodes(model, &solution) } else { solution }
+    if !model.has_discounts() {
+        return solution;
+    }
+    // Other types may leave more of the limits.
+    let retyped = retype_new_nodes(model, &solution);
+    construct::place_more(model, &retyped).unwrap_or(retyped)
 }
 
 /// As [`best_solution`], for a caller that has the solution of first fit already.

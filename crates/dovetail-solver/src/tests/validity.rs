@@ -96,15 +96,22 @@ fn larger_plans_are_valid() {
     check_plans(400, Scale::MEDIUM, Solver::solve);
 }
 
+fn check_with_shared_quantities(seed: u64) -> Result<(), String> {
+    let scale = if seed.is_multiple_of(3) { Scale::MEDIUM } else { Scale::TINY_WITH_PREFERENCES };
+    let problem = with_shared_quantities(random::problem(seed, scale), seed);
+    let (solver, problem) = (solver(seed), random::with_owners(problem, seed));
+    check_validity(&solver, &problem, &solver.first_fit(&problem))?;
+    check_validity(&solver, &problem, &solver.solve(&problem))
+}
+
 #[test]
 fn plans_with_commitments_stocks_and_caps_are_valid() {
-    for_each_seed(600, |seed| {
-        let scale = if seed % 3 == 0 { Scale::MEDIUM } else { Scale::TINY_WITH_PREFERENCES };
-        let problem = with_shared_quantities(random::problem(seed, scale), seed);
-        let (solver, problem) = (solver(seed), random::with_owners(problem, seed));
-        check_validity(&solver, &problem, &solver.first_fit(&problem))?;
-        check_validity(&solver, &problem, &solver.solve(&problem))
-    });
+    for_each_seed(600, check_with_shared_quantities);
+}
+
+#[test]
+fn first_fit_uses_the_limits_that_prepaid_types_leave() {
+    assert_eq!([3210, 5280].map(check_with_shared_quantities), [Ok(()), Ok(())]);
 }
 
 #[test]
