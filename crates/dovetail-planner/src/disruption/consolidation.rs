@@ -166,6 +166,9 @@ fn review_held<'a>(
     let mut all_stay = true;
     for (node, stay) in repacking.stays() {
         let repack::Stay::Unplaceable(group, Reason::Pools(obstacles)) = stay else { continue };
+        if !obstacles.iter().any(is_between_pods) {
+            continue;
+        }
         let candidate = &mut candidates[node.index()];
         let own = pods[node].iter().filter(|(own, _)| own == group).map(|(_, pod)| *pod);
         let mut held: Vec<_> = own.clone().filter(|pod| candidate.lingers(pod)).collect();
@@ -176,7 +179,7 @@ fn review_held<'a>(
             let is_selected = |pod: &&PodRecord| selectors.iter().any(|it| it.matches(&pod.labels));
             held.extend(candidate.lingering.iter().copied().filter(is_selected));
         }
-        if !held.is_empty() && obstacles.iter().any(is_between_pods) {
+        if !held.is_empty() {
             candidate.give_way(&held, blockers);
             all_stay &= candidate.budget().is_none();
         }
