@@ -1,10 +1,10 @@
 //! What one label must be.
 
-use std::{collections::BTreeSet, fmt};
+use std::fmt;
 
 use crate::{
     Operator, canonical_key,
-    value_set::{Bounds, ValueSet},
+    value_set::{Bounds, ValueSet, Values},
 };
 
 /// Why a requirement could not be built.
@@ -157,7 +157,7 @@ impl Requirement {
     ///
     /// Bounds come out inclusive. A requirement that nothing meets comes out as `In` with no values.
     pub fn expressions(&self) -> Vec<(Operator, Vec<String>)> {
-        let list = |values: &BTreeSet<String>| values.iter().cloned().collect();
+        let list = |values: &Values| values.iter().cloned().collect();
         let (excluded, bounds) = match &self.values {
             ValueSet::Only(_) if self.may_be_absent => {
                 return vec![(Operator::DoesNotExist, vec![])];
@@ -178,7 +178,7 @@ impl Requirement {
             None if self.may_be_absent => {}
             None => expressions.push((Operator::Exists, vec![])),
         }
-        if !excluded.is_empty() {
+        if excluded.iter().len() > 0 {
             expressions.push((Operator::NotIn, list(excluded)));
         }
         expressions

@@ -125,7 +125,11 @@ impl FromStr for Quantity {
 
         let digits = whole.bytes().chain(fraction.bytes()).rev().map(|digit| digit - b'0');
         let shift = (i64::from(power_of_ten) + 9).saturating_sub_unsigned(fraction.len() as u64);
-        let magnitude = shift_rounding_up(&multiply(digits, 1 << power_of_two), shift);
+        let magnitude = match shift {
+            // With nothing to round, there is no need to keep every digit.
+            0.. => shifted(digits.rev(), shift).saturating_mul(1 << power_of_two),
+            _ => shift_rounding_up(&multiply(digits, 1 << power_of_two), shift.unsigned_abs()),
+        };
         Ok(Self::from_nanos(if text.starts_with('-') { -magnitude } else { magnitude }))
     }
 }
@@ -162,16 +166,18 @@ fn multiply(digits: impl Iterator<Item = u8>, factor: u128) -> Vec<u8> {
     product
 }
 
-/// The digits' value times ten to the `shift`, saturating.
-fn shift_rounding_up(digits: &[u8], shift: i64) -> i128 {
-    let places = usize::try_from(shift.unsigned_abs()).unwrap_or(usize::MAX);
-    let (dropped, kept) = digits.split_at(if shift < 0 { places.min(digits.len()) } else { 0 });
-    let value = kept
-        .iter()
-        .rev()
-        .fold(0_i128, |value, &digit| value.saturating_mul(10).saturating_add(digit.into()));
-    let scale = 10_i128.saturating_pow(shift.clamp(0, 40) as u32);
-    value.saturating_mul(scale).saturating_add(dropped.iter().any(|&digit| digit > 0).into())
+/// The value of some digits, most significant first, times ten to the `shift`. It saturates.
+fn shifted(digits: impl Iterator<Item = u8>, shift: i64) -> i128 {
+    let append = |value: i128, digit: u8| value.saturating_mul(10).saturating_add(digit.into());
+    digits.fold(0, append).saturating_mul(10_i128.saturating_pow(shift.clamp(0, 40) as u32))
+}
+
+/// The value of some digits, least significant first, without that many of the lowest places.
+fn shift_rounding_up(digits: &[u8], places: u64) -> i128 {
+    let places = usize::try_from(places).unwrap_or(usize::MAX);
+    let (dropped, kept) = digits.split_at(places.min(digits.len()));
+    let has_rest = dropped.iter().any(|&digit| digit > 0);
+    shifted(kept.iter().rev().copied(), 0).saturating_add(has_rest.into())
 }
 
 /// Writes the exact form with the smallest whole number, which Kubernetes reads back unchanged.

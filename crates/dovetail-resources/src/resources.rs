@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Quantity, QuantityError};
 
+const SHORT_LIST: usize = 16;
+
 /// A resource list: requests, capacity or limits.
 ///
 /// An explicit zero is kept and differs from an absent name, because a limit of zero forbids
@@ -109,9 +111,12 @@ impl Resources {
         }
     }
 
-    /// Most names differ in length, which makes this quicker than a binary search.
     fn position(&self, name: &str) -> Option<usize> {
-        self.amounts.iter().position(|(listed, _)| listed == name)
+        // Most names differ in length, which makes a scan of a short list the quicker.
+        match self.amounts.len() {
+            ..=SHORT_LIST => self.amounts.iter().position(|(listed, _)| listed == name),
+            _ => self.amounts.binary_search_by(|(listed, _)| (**listed).cmp(name)).ok(),
+        }
     }
 
     fn entry(&mut self, name: &str) -> &mut Quantity {
