@@ -119,9 +119,7 @@ fn cheapest_bin_types(model: &Model, feasible_sets: &IndexSet<SetId>) -> Vec<Bin
     let Model { places, allocatables, sets, .. } = model;
     let by_price = |&offer: &usize| places.offers[offer].offering.least_price();
     let mut bin_types = Vec::new();
-    for mut subset in
-        partition(sets, allocatables.launchable, feasible_sets.iter().copied(), |_| ())
-    {
+    for mut subset in partition(sets, allocatables.launchable, feasible_sets.iter().copied()) {
         if feasible_sets.iter().any(|&feasible| sets[feasible].contains(subset[0])) {
             // Launch order differs only for types of last resort, bands and guesses.
             subset.sort_by_key(by_price);

@@ -17,22 +17,28 @@ use self::{
 };
 use crate::{
     model::PoolOfferings,
-    repack::{Fleet, Repacker, Repacking},
+    repack::{Fleet, Move, Repacker, Repacking},
 };
 
 /// Up to this many candidates, there is time to compare several moves and several series.
 const SMALL_FLEET: usize = 100;
 
-pub(crate) fn consolidate(repacker: &Repacker, fleet: &Fleet) -> Repacking {
+pub(crate) fn consolidate(
+    repacker: &Repacker,
+    fleet: &Fleet,
+    on_move: &mut dyn FnMut(&Move),
+) -> Repacking {
     let offerings = PoolOfferings::of(&fleet.problem);
     let ideal_costs = IdealCosts::of(fleet, &offerings, &repacker.solver);
     let start = FleetState::new(fleet, &offerings, &ideal_costs, repacker.min_saving);
     if fleet.candidates.len() > SMALL_FLEET {
-        return MoveSelection::new(repacker, start, FillPolicy::Tight, false).run().0;
+        return MoveSelection::new(repacker, start, FillPolicy::Tight, false, on_move).run().0;
     }
     // Filling a node spares its pods an eviction, but whatever room is left on it stays wasted.
     // Only the end of a series shows which matters more.
-    let run = |fill_policy| MoveSelection::new(repacker, start.clone(), fill_policy, true).run();
+    let run = |fill_policy| {
+        MoveSelection::new(repacker, start.clone(), fill_policy, true, &mut |_| {}).run()
+    };
     let mut best = run(FillPolicy::Any);
     if best.0.moves.iter().any(|one| !one.is_forced) {
         for other in [FillPolicy::Tight, FillPolicy::Never].map(run) {
@@ -41,5 +47,6 @@ pub(crate) fn consolidate(repacker: &Repacker, fleet: &Fleet) -> Repacking {
             }
         }
     }
+    best.0.moves.iter().for_each(on_move);
     best.0
 }

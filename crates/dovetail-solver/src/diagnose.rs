@@ -111,7 +111,7 @@ impl<'m> PoolDiagnosis<'_, 'm> {
     fn tolerated(&self) -> Survivors {
         let offers = Vec::from_iter(self.model.places.of_pool[self.pool].clone());
         let (pool, filter) = (&self.model.problem.pools[self.pool], NodeFilter::of(self.pod));
-        if let Some(taint) = filter.forbidding_taint(pool) {
+        if let Some(taint) = filter.forbidding_taint(&pool.taints) {
             return Err(Obstacle::Taint(taint.clone()));
         } else if !offers.is_empty() {
             return Ok(offers);
@@ -123,9 +123,7 @@ impl<'m> PoolDiagnosis<'_, 'm> {
                 from_volume: false,
                 offered: Vec::from_iter(pool.labels.get(requirement.key()).cloned()),
             },
-            None => Obstacle::NoOfferings {
-                requirement: self.model.places.narrowest[self.pool].clone(),
-            },
+            None => Obstacle::NoOfferings { requirement: self.model.places.narrowest(self.pool) },
         })
     }
 
@@ -248,16 +246,14 @@ impl<'m> PoolDiagnosis<'_, 'm> {
                     |_| self.conflict(counter),
                 )
             })?;
-        let offers =
-            rules.daemon_affinities.iter().try_fold(offers, |offers, &(counter, with)| {
-                let runs_daemon = |offer: usize| self.model.sets[with].contains(offer);
-                let launched = self.solution.bin_types.iter();
-                let planned =
-                    launched.filter(|&&it| runs_daemon(self.model.bin_types[it].members[0]));
-                narrow(offers, runs_daemon, |_| {
-                    self.unmet_affinity(counter, planned.count() as u32)
-                })
-            })?;
+        let mut daemon_affinities =
+            rules.affinities.iter().filter_map(|it| Some((it.counters[0], it.met_by_daemon?)));
+        let offers = daemon_affinities.try_fold(offers, |offers, (counter, with)| {
+            let runs_daemon = |offer: usize| self.model.sets[with].contains(offer);
+            let launched = self.solution.bin_types.iter();
+            let planned = launched.filter(|&&it| runs_daemon(self.model.bin_types[it].members[0]));
+            narrow(offers, runs_daemon, |_| self.unmet_affinity(counter, planned.count() as u32))
+        })?;
         let filter = TopologyFilter::new(self.partial, self.class, rules);
         let on_any_node = filter.node_blocker(self.partial.next_node());
         let blocker = |offer: usize| filter.domain_blocker(offer).or(on_any_node);
@@ -275,10 +271,12 @@ impl<'m> PoolDiagnosis<'_, 'm> {
             Blocker::UnmetAffinity(counter) => self.unmet_affinity(counter, 0),
             Blocker::MaxSkew(spread) => {
                 let counter = &self.model.counters[spread.counter];
-                let names = counter.column.as_ref().map_or(&[][..], |column| &column.values);
                 let held = self.partial.counts().in_domains(spread.counter);
-                let mut counts: Vec<_> =
-                    spread.domains.iter().map(|&d| (names[d].clone(), held[d])).collect();
+                let mut counts: Vec<_> = spread
+                    .domains
+                    .iter()
+                    .map(|&d| (counter.name_of(d).to_owned(), held[d]))
+                    .collect();
                 counts.sort();
                 let (max_skew, min_domains) = (spread.max_skew, spread.min_domains);
                 Obstacle::Spread { key: counter.key().to_owned(), max_skew, min_domains, counts }

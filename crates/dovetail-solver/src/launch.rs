@@ -123,15 +123,12 @@ impl<'m> Launches<'m> {
         self.demand_of_node.into_iter().zip(self.pods).map(node).collect()
     }
 
-    /// The offers of a node's pool that its pods allow, in launch order.
-    fn allowed(&self, demand: &NodeDemand) -> impl Iterator<Item = usize> + use<> {
-        let sets = &self.model.sets;
-        let mut allowed = sets[self.model.allocatables.launchable].clone();
-        demand.sets.iter().for_each(|&set| allowed.intersect_with(&sets[set]));
-        let pool = &self.model.places.of_pool[self.model.bin_types[demand.bin_type].pool];
-        allowed.remove_range(..pool.start);
-        allowed.remove_range(pool.end..);
-        allowed.into_ones()
+    /// The offers of a node's pool that its pods allow, in launch order from `first` on.
+    fn allowed(&self, demand: &NodeDemand, first: usize) -> impl Iterator<Item = usize> {
+        let Model { sets, places, allocatables, bin_types, .. } = self.model;
+        let pool = &places.of_pool[bin_types[demand.bin_type].pool];
+        let all = demand.sets.iter().copied().chain([allocatables.launchable]);
+        sets.common(all, first.max(pool.start)..pool.end)
     }
 
     /// Whether an allowed offer holds a node's pods within the limits. The first member of
@@ -150,7 +147,7 @@ impl<'m> Launches<'m> {
     /// The cheapest offer that holds a node's pods, unless a commitment pays for the one planned.
     fn first_choice(&self, demand: &NodeDemand) -> usize {
         let members = &self.model.bin_types[demand.bin_type].members;
-        let cheapest = self.allowed(demand).find(|&offer| self.holds(demand, offer));
+        let cheapest = self.allowed(demand, 0).find(|&offer| self.holds(demand, offer));
         let cheapest = cheapest.unwrap_or(members[0]);
         let is_last_resort =
             |offer: usize| self.model.places.offers[offer].instance_type.last_resort;
@@ -172,7 +169,7 @@ impl<'m> Launches<'m> {
             let shared = (offering.stock(), &self.model.allocatables.at(offer).rates);
             (choice.instance_type, offering.interruptible, shared, offering.price)
         };
-        let later = self.allowed(demand).skip_while(|&offer| offer <= first);
+        let later = self.allowed(demand, first + 1);
         let zone_alternatives =
             later.take_while(|&offer| terms(offer).3 == terms(first).3).filter(|&offer| {
                 terms(offer) == terms(first)
@@ -201,7 +198,7 @@ impl<'m> Launches<'m> {
             let rates = allocatables.at(offer).rates.as_ref();
             paying.iter().all(|&commitment| rates.is_some_and(|it| it.of(commitment).is_some()))
         };
-        for index in self.allowed(demand).skip_while(|&index| index < start) {
+        for index in self.allowed(demand, start) {
             let offer = &places.offers[index];
             let instance_type = offer.choice.instance_type as usize;
             let has_room = type_count < listed_types.max(1)

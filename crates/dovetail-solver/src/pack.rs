@@ -10,6 +10,7 @@
 
 mod bin_counters;
 mod column_generation;
+mod cutoffs;
 mod greedy;
 mod item_index;
 mod local_search;

@@ -97,6 +97,12 @@ impl Repacker {
 
     /// The moves that replace the nodes that must go, then those that lower the fleet's price.
     pub fn repack(&self, fleet: &Fleet) -> Repacking {
-        consolidate(self, fleet)
+        self.repack_with(fleet, |_| {})
+    }
+
+    /// As [`repack`](Self::repack), but also shows each move of the series, in order. With over 100
+    /// candidates, each is shown as soon as it is found, so that a caller can start on it.
+    pub fn repack_with(&self, fleet: &Fleet, mut on_move: impl FnMut(&Move)) -> Repacking {
+        consolidate(self, fleet, &mut on_move)
     }
 }

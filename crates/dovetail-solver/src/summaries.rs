@@ -46,8 +46,8 @@ impl<'p> NodeSummaries<'p> {
     }
 
     pub fn summary_of(&mut self, node: &Node) -> usize {
-        let value = |key: &String| node.labels.get(key).or((key == HOSTNAME).then_some(&node.name));
-        let labels = self.keys.iter().filter_map(|key| Some((key.clone(), value(key)?.clone())));
+        let label = |key: &String| Some((key.clone(), node.label(key)?.to_owned()));
+        let labels = self.keys.iter().filter_map(label);
         let (summary, _) =
             self.identities.insert_full((Arc::new(labels.collect()), node.taints.clone()));
         self.summaries.resize_with(self.identities.len(), Summary::default);

@@ -204,7 +204,7 @@ impl<'a> NodeLoads<'a> {
                 let affinities = rules
                     .affinities
                     .iter()
-                    .filter(|affinity_rule| !(is_new && affinity_rule.met_on_new));
+                    .filter(|affinity_rule| !(is_new && affinity_rule.is_met_on_new()));
                 let meets_affinity = (affinities.flat_map(|affinity_rule| &affinity_rule.counters))
                     .all(|&counter| {
                         model.counters[counter].topology.is_some() || before(counter) > 0
@@ -222,7 +222,13 @@ impl<'a> NodeLoads<'a> {
         for (node, state) in self.nodes.iter().enumerate() {
             for &PodBatch { assignment, count } in &state.batches {
                 let before = self.start.assignments[assignment];
-                let cell = |choice| self.cell(assignment, choice).unwrap_or(before.offers);
+                let cell = |choice: BinChoice| {
+                    let has_left = !self.model.sets[before.offers].contains(choice.offer);
+                    has_left
+                        .then(|| self.cell(assignment, choice))
+                        .flatten()
+                        .unwrap_or(before.offers)
+                };
                 let offers = state.choice.map_or(SetId::NOWHERE, cell);
                 assignments[assignment].push(Assignment { node, count, offers, ..before });
             }

@@ -27,6 +27,7 @@ pub(super) struct MoveSelection<'a, 'f> {
     is_small_fleet: bool,
     /// The most nodes and pods in a move.
     move_size: (usize, usize),
+    on_move: &'a mut dyn FnMut(&Move),
     moves: Vec<Move>,
     stays: BTreeMap<usize, Stay>,
     surplus: Decimal,
@@ -38,6 +39,7 @@ impl<'a, 'f> MoveSelection<'a, 'f> {
         state: FleetState<'f>,
         fill_policy: FillPolicy,
         is_small_fleet: bool,
+        on_move: &'a mut dyn FnMut(&Move),
     ) -> Self {
         let estimates = state.estimates(&state.candidates);
         let pods: usize = estimates.map(|estimate| estimate.candidate.pod_count()).sum();
@@ -46,7 +48,17 @@ impl<'a, 'f> MoveSelection<'a, 'f> {
             (MOVE_SIZE.0.max(nodes / MOVES_PER_FLEET.0), MOVE_SIZE.1.max(pods / MOVES_PER_FLEET.1));
         let move_size = repacker.move_size.unwrap_or(move_size);
         let (moves, stays, surplus) = Default::default();
-        Self { repacker, state, fill_policy, is_small_fleet, move_size, moves, stays, surplus }
+        Self {
+            repacker,
+            state,
+            fill_policy,
+            is_small_fleet,
+            move_size,
+            on_move,
+            moves,
+            stays,
+            surplus,
+        }
     }
 
     /// The series, and what its moves save beyond what they must.
@@ -236,6 +248,7 @@ impl<'a, 'f> MoveSelection<'a, 'f> {
     }
 
     fn accept(&mut self, Accepted { proposal, surplus, .. }: Accepted) {
+        (self.on_move)(&proposal);
         for host in self.state.apply(&proposal) {
             self.stays.insert(host, Stay::Destination);
         }

@@ -1,15 +1,16 @@
 //! Each pod on the first node that takes it.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, rc::Rc};
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Fit, PartialSolution, TopologyFilter};
 use crate::{
+    amounts::Amounts,
     budget::WorkBudget,
-    model::{CounterId, CounterKind, Model, PodClass, PreferenceLevel, TopologyDomains},
+    model::{CounterId, CounterKind, Model, PodClass, PreferenceLevel, SetId, TopologyDomains},
 };
 
 /// Departures from plain first fit, for problems where it leaves pods out.
@@ -24,14 +25,28 @@ pub(super) struct Heuristics {
 /// How far the search for a node has come for one level. A node that refuses a pod for want of room
 /// or by a cap refuses the rest of its group too, so each node is passed only once.
 struct Cursors {
-    /// Existing nodes that share their topology domains, the first last.
-    existing: Vec<Vec<usize>>,
-    /// For each tier and cell, the first new node not yet ruled out.
+    cells: Rc<[Vec<usize>]>,
+    /// Those of the cells that may have a place, each with how many of its nodes are ruled out.
+    existing: Vec<(usize, usize)>,
+    /// For each tier and cell of offers, the first new node not yet ruled out.
     new: Vec<usize>,
 }
 
-/// For each list of topologies, a number for each existing node. Nodes in the same domains share it.
-type NodeCells<'m> = FxHashMap<SmallVec<[Option<TopologyDomains<'m>>; 2]>, Vec<usize>>;
+/// The open existing nodes, split by the domains of some topologies.
+struct NodeCells<'m> {
+    cells: Rc<[Vec<usize>]>,
+    /// That of the latest group. Groups of one size come in a row, and room only ever shrinks.
+    latest: Option<FirstRoomy<'m>>,
+}
+
+/// The first nodes that may have room for a demand, as in [`Cursors`].
+struct FirstRoomy<'m> {
+    demand: &'m Amounts,
+    existing: Vec<(usize, usize)>,
+    new: usize,
+}
+
+type CellsByTopologies<'m> = FxHashMap<SmallVec<[Option<TopologyDomains<'m>>; 2]>, NodeCells<'m>>;
 
 impl<'m> PartialSolution<'m> {
     /// Places the groups in order. Returns whether any pod was placed.
@@ -42,7 +57,7 @@ impl<'m> PartialSolution<'m> {
         budget: &mut WorkBudget,
     ) -> bool {
         let assignments_at_start = self.solution.assignments.len();
-        let (mut waiting, mut cells) = (order.to_vec(), NodeCells::default());
+        let (mut waiting, mut cells) = (order.to_vec(), CellsByTopologies::default());
         loop {
             let assignments_before = self.solution.assignments.len();
             waiting
@@ -62,7 +77,7 @@ impl<'m> PartialSolution<'m> {
         &mut self,
         group: usize,
         heuristics: Heuristics,
-        cells: &mut NodeCells<'m>,
+        cells: &mut CellsByTopologies<'m>,
         budget: &mut WorkBudget,
     ) {
         let class = &self.model.classes[group];
@@ -78,7 +93,9 @@ impl<'m> PartialSolution<'m> {
                 let scattered =
                     heuristics.scatter.then(|| self.scatter(&filter, level, heuristics)).flatten();
                 let fit = scattered
-                    .or_else(|| self.first_existing(&filter, &mut cursors[index], most, heuristics))
+                    .or_else(|| {
+                        self.first_existing(&filter, level, &mut cursors[index], most, heuristics)
+                    })
                     .or_else(|| {
                         self.first_new(
                             &filter,
@@ -99,54 +116,56 @@ impl<'m> PartialSolution<'m> {
 
     fn cursors(
         &self,
-        class: &PodClass,
+        class: &'m PodClass,
         level: &PreferenceLevel,
-        cells: &mut NodeCells<'m>,
+        cells: &mut CellsByTopologies<'m>,
     ) -> Cursors {
-        let model = self.model;
-        let new = vec![self.free.len(); model.tiers.len() * level.cells.len()];
-        let nodes = model.sets[level.nodes].ones().rev().map(|at| at - model.places.offers.len());
-        let roomy = nodes.filter(|&node| class.demand.fits_in(&self.free[node]));
-        if class.topologies.is_empty() {
-            return Cursors { existing: vec![roomy.collect()], new };
+        let (model, demand) = (self.model, &class.demand);
+        let topologies = class.topologies.iter().map(|&counter| model.counters[counter].topology);
+        let NodeCells { cells, latest } =
+            cells.entry(topologies.collect()).or_insert_with(|| NodeCells::of(model, class));
+        latest.take_if(|latest| latest.demand != demand);
+        let roomy = latest.get_or_insert_with(|| {
+            let existing = (0..cells.len()).map(|cell| (cell, 0)).collect();
+            FirstRoomy { demand, existing, new: self.free.len() }
+        });
+        advance(&mut roomy.existing, cells, |node| demand.fits_in(&self.free[node]));
+        roomy.new = self.first_with_room(roomy.new..self.next_node(), demand);
+
+        let mut existing = Vec::new();
+        if level.nodes != SetId::NOWHERE {
+            existing.clone_from(&roomy.existing);
+            advance(&mut existing, cells, |node| self.may_take(node, class, level));
         }
-        let counters = || class.topologies.iter().map(|&counter| &model.counters[counter]);
-        let cell_of =
-            cells.entry(counters().map(|it| it.topology).collect()).or_insert_with(|| {
-                let mut seen = IndexSet::<SmallVec<[_; 2]>, _>::with_hasher(FxBuildHasher);
-                let domains = |place| counters().map(|it| it.domain(place, &model.sets)).collect();
-                let places = (0..self.free.len()).map(|node| model.places.of_node(node));
-                places.map(|place| seen.insert_full(domains(place)).0).collect()
-            });
-        let mut existing = Vec::<Vec<usize>>::new();
-        for node in roomy {
-            existing.resize_with(existing.len().max(cell_of[node] + 1), Vec::new);
-            existing[cell_of[node]].push(node);
-        }
-        existing.retain(|nodes| !nodes.is_empty());
-        existing.sort_unstable_by_key(|nodes| Reverse(nodes[0]));
-        Cursors { existing, new }
+        let new = vec![roomy.new; model.tiers.len() * level.cells.len()];
+        Cursors { cells: Rc::clone(cells), existing, new }
+    }
+
+    /// Whether an existing node suits a pod and has room for it, other pods aside.
+    fn may_take(&self, node: usize, class: &PodClass, level: &PreferenceLevel) -> bool {
+        self.model.has_node(level.nodes, node) && class.demand.fits_in(&self.free[node])
     }
 
     fn first_existing(
         &self,
         filter: &TopologyFilter<'_, 'm>,
+        level: &PreferenceLevel,
         cursors: &mut Cursors,
         most: u32,
         heuristics: Heuristics,
     ) -> Option<Fit> {
-        let count = cursors.existing.len();
-        let fits = rotated(count, heuristics).filter_map(|domains| {
-            let nodes = &mut cursors.existing[domains];
-            if filter.domain_blocker(self.model.places.of_node(*nodes.last()?)).is_some() {
+        let fits = rotated(cursors.existing.len(), heuristics).filter_map(|index| {
+            let (cell, cursor) = &mut cursors.existing[index];
+            let rest = &cursors.cells[*cell][*cursor..];
+            if filter.domain_blocker(self.model.places.of_node(*rest.first()?)).is_some() {
                 return None;
             }
-            loop {
-                match self.fit_existing(filter, *nodes.last()?, most) {
-                    None => nodes.pop(),
-                    fit => return fit,
-                };
-            }
+            rest.iter().find_map(|&node| {
+                let may_fit = self.may_take(node, filter.class, level);
+                let fit = may_fit.then(|| self.fit_existing(filter, node, most)).flatten();
+                *cursor += usize::from(fit.is_none());
+                fit
+            })
         });
         earliest(fits, heuristics)
     }
@@ -210,6 +229,32 @@ impl<'m> PartialSolution<'m> {
             open.find_map(|cell| self.fit_new(filter, self.next_node(), tier, cell, 1))
         })
     }
+}
+
+impl NodeCells<'_> {
+    fn of(model: &Model, class: &PodClass) -> Self {
+        let mut cells = IndexMap::<SmallVec<[_; 2]>, Vec<_>, _>::with_hasher(FxBuildHasher);
+        for node in (0..model.free.len()).filter(|&node| !model.problem.nodes[node].closed) {
+            let domain = |&counter: &CounterId| {
+                model.counters[counter].domain(model.places.of_node(node), &model.sets)
+            };
+            cells.entry(class.topologies.iter().map(domain).collect()).or_default().push(node);
+        }
+        cells.sort_by_cached_key(|_, nodes| Reverse(nodes.last().copied()));
+        Self { cells: cells.into_values().collect(), latest: None }
+    }
+}
+
+/// Moves each cursor on to the first node of its cell that passes a test, or else drops it.
+fn advance(
+    cursors: &mut Vec<(usize, usize)>,
+    cells: &[Vec<usize>],
+    passes: impl Fn(usize) -> bool,
+) {
+    cursors.retain_mut(|(cell, cursor)| {
+        *cursor += cells[*cell][*cursor..].iter().take_while(|&&node| !passes(node)).count();
+        *cursor < cells[*cell].len()
+    });
 }
 
 /// Whether some pod's affinity asks for the very node of a pod of this class.

@@ -104,7 +104,7 @@ impl<'d, 'm> TopologyFilter<'d, 'm> {
             .rules
             .affinities
             .iter()
-            .filter(|affinity_rule| !(is_new && affinity_rule.met_on_new));
+            .filter(|affinity_rule| !(is_new && affinity_rule.is_met_on_new()));
         let binding = binding.filter(|affinity_rule| !self.is_first_of_its_kind(affinity_rule));
         let mut counters = binding.flat_map(|affinity_rule| affinity_rule.counters.iter().copied());
         let is_unmet = |&t: &CounterId| {

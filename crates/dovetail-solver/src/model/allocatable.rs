@@ -53,13 +53,14 @@ impl NetAllocatables {
         };
         let daemon_offers: Vec<SetId> = daemons.iter().map(|d| &**d).map(offers_of).collect();
 
-        let mut allocatables = Vec::new();
+        let types = places.offers.iter().enumerate().filter(|(at, it)| it.last_of_type == *at);
+        let mut allocatables = Vec::with_capacity(types.count());
         // Pools mostly share their types, so the room of each is worked out once for all.
         let mut rooms = FxHashMap::default();
         let mut of_offer = vec![0; places.offers.len()];
         let mut overheads = Vec::new();
         let (commitments, mut compiled) = (&places.problem.commitments, FxHashMap::default());
-        for subset in partition(sets, sets.offers, daemon_offers.iter().copied(), |_| ()) {
+        for subset in partition(sets, sets.offers, daemon_offers.iter().copied()) {
             let running = daemons.iter().zip(&daemon_offers);
             let running =
                 running.filter(|(_, on)| sets[**on].contains(subset[0])).map(|(d, _)| &**d);
@@ -86,7 +87,9 @@ impl NetAllocatables {
                 let own = has_own_usage.then_some(offer.choice.offering);
                 let terms = (offer.choice.pool, band, own, rates.map(Rc::as_ptr));
                 let instance_type = offer.choice.instance_type as usize;
-                latest.resize(latest.len().max(instance_type + 1), None);
+                if instance_type >= latest.len() {
+                    latest.resize(instance_type + 1, None);
+                }
                 if let Some((_, known)) = latest[instance_type].filter(|&(it, _)| it == terms) {
                     of_offer[index] = known;
                     continue;
@@ -115,12 +118,12 @@ impl NetAllocatables {
             overheads.push(requests);
         }
 
-        let roomy =
-            (0..of_offer.len()).filter(|&offer| allocatables[of_offer[offer]].holds_daemons);
-        let is_affordable =
-            |&offer: &usize| headroom.allows(&allocatables[of_offer[offer]].limit_usage);
-        let launchable = sets.of(roomy.clone().filter(is_affordable));
-        let roomy = sets.of(roomy);
+        let mut offers_of = |passes: &dyn Fn(&NetAllocatable) -> bool| {
+            let verdicts = Vec::from_iter(allocatables.iter().map(passes));
+            sets.of_passing(of_offer.len(), |offer| verdicts[of_offer[offer]])
+        };
+        let launchable = offers_of(&|it| it.holds_daemons && headroom.allows(&it.limit_usage));
+        let roomy = offers_of(&|it| it.holds_daemons);
         let amounts = |dimension: usize| {
             let all = rooms.values().map(|(room, _)| room).chain(&dimensions.pool_ceilings);
             let mut amounts: Vec<i64> = all.map(|room| room[dimension]).collect();

@@ -1,14 +1,13 @@
 //! The few bin types worth buying among the many offers.
 
-use std::{collections::BTreeMap, hash::Hash, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc};
 
 use fixedbitset::FixedBitSet;
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    LimitUsage, MinValues, NetAllocatables, PlaceSets, Places, PodClass, SetId, diversity,
+    LimitUsage, MinValues, NetAllocatables, PlaceSets, Places, PodClass, SetId,
+    allocatable::NetAllocatable, diversity, partition, split,
 };
 use crate::{
     Solver,
@@ -82,20 +81,38 @@ impl BinType {
     /// Whether it takes no more of any limit than a more expensive bin type, and adds no more to the
     /// bill however much of each commitment is left.
     pub fn is_as_frugal_as(&self, other: &Self) -> bool {
-        let is_as_well_covered = |theirs: &Rc<Rates>| {
-            self.rates.as_ref().is_some_and(|ours| {
-                let takes_less =
-                    |&(at, most): &(usize, f64)| ours.of(at).is_some_and(|it| it <= most);
-                theirs.amounts.iter().all(takes_less)
-                    && self.price - ours.price <= other.price * (1.0 + 1e-13) - theirs.price
-            })
-        };
-        self.limit_usage.is_within(&other.limit_usage)
-            && other.rates.as_ref().is_none_or(is_as_well_covered)
+        self.outlay().is_within(other.outlay())
+    }
+
+    fn outlay(&self) -> Outlay<'_> {
+        Outlay { price: self.price, rates: self.rates.as_deref(), limit_usage: &self.limit_usage }
     }
 
     pub fn lies_in(&self, offers: &FixedBitSet) -> bool {
         self.members.iter().all(|&offer| offers.contains(offer))
+    }
+}
+
+/// What a node takes of money, commitments and limits.
+#[derive(Clone, Copy)]
+struct Outlay<'a> {
+    price: f64,
+    rates: Option<&'a Rates>,
+    limit_usage: &'a LimitUsage,
+}
+
+impl Outlay<'_> {
+    fn is_within(self, dearer: Self) -> bool {
+        let is_as_well_covered = |theirs: &Rates| {
+            self.rates.is_some_and(|ours| {
+                let takes_less =
+                    |&(at, most): &(usize, f64)| ours.of(at).is_some_and(|it| it <= most);
+                theirs.amounts.iter().all(takes_less)
+                    && self.price - ours.price <= dearer.price * (1.0 + 1e-13) - theirs.price
+            })
+        };
+        self.limit_usage.is_within(dearer.limit_usage)
+            && dearer.rates.is_none_or(is_as_well_covered)
     }
 }
 
@@ -112,52 +129,54 @@ pub(super) fn demands_by_set(classes: &[PodClass]) -> Demands<'_> {
     demands
 }
 
-/// Splits offers into subsets, within which neither the dividers nor the key tell any two apart.
-pub(crate) fn partition<Key: Hash + Eq>(
-    sets: &PlaceSets,
-    offers: SetId,
-    dividers: impl Iterator<Item = SetId>,
-    key: impl Fn(usize) -> Key,
-) -> Vec<Vec<usize>> {
-    let mut signature = Vec::new();
-    let mut next = 1;
-    let mut renamed = Vec::new();
-    for divider in dividers.filter(|&divider| divider != offers) {
-        signature.resize(sets[offers].len(), 0);
-        // Those inside the divider move from each old signature to a new one.
-        let first_new = next;
-        renamed.resize(next, 0);
-        for offer in sets[divider].ones() {
-            let new = &mut renamed[signature[offer]];
-            if *new < first_new {
-                (*new, next) = (next, next + 1);
-            }
-            signature[offer] = *new;
-        }
-    }
-    let mut subsets = IndexMap::<_, Vec<usize>, _>::with_hasher(FxBuildHasher);
-    for offer in sets[offers].ones() {
-        let signature = signature.get(offer).copied().unwrap_or(0);
-        subsets.entry((signature, key(offer))).or_default().push(offer);
-    }
-    subsets.into_values().collect()
-}
-
 /// Drops each bin type that an earlier one dominates, in both room and use of what nodes share.
 pub(crate) fn pareto_front(bin_types: impl IntoIterator<Item = BinType>) -> Vec<BinType> {
-    let mut kept: Vec<BinType> = Vec::new();
-    let mut most_room = None;
+    let mut front = ParetoFront::default();
     for bin_type in bin_types {
-        let most_room = most_room.get_or_insert_with(|| bin_type.room.clone());
-        let beats = |other: &BinType| {
-            bin_type.room.fits_in(&other.room) && other.is_as_frugal_as(&bin_type)
-        };
-        if !(bin_type.room.fits_in(most_room) && kept.iter().rev().any(beats)) {
-            most_room.combine(&bin_type.room, i64::max);
-            kept.push(bin_type);
+        if !front.dominates(&bin_type.room, bin_type.outlay()) {
+            front.push(bin_type);
         }
     }
-    kept
+    front.kept
+}
+
+/// The same for the bin types of some offers, most of which are never made.
+pub(super) fn undominated(
+    offers: impl IntoIterator<Item = usize>,
+    places: &Places,
+    allocatables: &NetAllocatables,
+) -> Vec<BinType> {
+    let mut front = ParetoFront::default();
+    for offer in offers {
+        let NetAllocatable { room, rates, limit_usage, .. } = allocatables.at(offer);
+        let outlay =
+            Outlay { price: places.offers[offer].price, rates: rates.as_deref(), limit_usage };
+        if !front.dominates(room, outlay) {
+            front.push(BinType::of(offer, places, allocatables));
+        }
+    }
+    front.kept
+}
+
+#[derive(Default)]
+struct ParetoFront {
+    kept: Vec<BinType>,
+    /// In each dimension, which is a quick way to say no.
+    most_room: Option<Amounts>,
+}
+
+impl ParetoFront {
+    fn dominates(&self, room: &Amounts, outlay: Outlay<'_>) -> bool {
+        let beats = |it: &BinType| room.fits_in(&it.room) && it.outlay().is_within(outlay);
+        self.most_room.as_ref().is_some_and(|most| room.fits_in(most))
+            && self.kept.iter().rev().any(beats)
+    }
+
+    fn push(&mut self, bin_type: BinType) {
+        let most_room = self.most_room.get_or_insert_with(|| bin_type.room.clone());
+        most_room.combine(&bin_type.room, i64::max);
+        self.kept.push(bin_type);
+    }
 }
 
 pub(super) fn worth_buying(
@@ -171,19 +190,19 @@ pub(super) fn worth_buying(
     let min_values: Vec<MinValues> = pools.iter().map(MinValues::of).collect();
     let mut bin_types = Vec::new();
 
-    let variant_and_capacity_type =
-        |offer: usize| (places.offers[offer].variant, places.offers[offer].offering.interruptible);
-    for subset in
-        partition(sets, allocatables.launchable, demands.keys().copied(), variant_and_capacity_type)
-    {
+    let variant_and_capacity_type = |offer: usize| {
+        let offer = &places.offers[offer];
+        2 * offer.variant + usize::from(offer.offering.interruptible)
+    };
+    let subsets = partition(sets, allocatables.launchable, demands.keys().copied());
+    for subset in split(subsets, variant_and_capacity_type) {
         let first = &places.offers[subset[0]];
         let mut wanted_by =
             demands.iter().filter(|(set, _)| sets[**set].contains(subset[0])).peekable();
         if wanted_by.peek().is_none() || !min_values[first.pool()].is_empty() {
             continue;
         }
-        let plain =
-            pareto_front(subset.iter().map(|&offer| BinType::of(offer, places, allocatables)));
+        let plain = undominated(subset.iter().copied(), places, allocatables);
         if first.offering.interruptible && solver.spot.types > 1 {
             let demands = wanted_by.flat_map(|(_, demands)| demands.iter().copied());
             bin_types.extend(diversity::spot_bin_types(
@@ -202,7 +221,7 @@ pub(super) fn worth_buying(
     // `minValues` counts across those subsets, so each set that pods choose from gets bin types of
     // its own.
     for (&set, demands) in demands.iter().filter(|_| min_values.iter().any(|m| !m.is_empty())) {
-        for offers in partition(sets, set, [].into_iter(), |offer| places.offers[offer].variant) {
+        for offers in split(vec![sets[set].ones().collect()], |it| places.offers[it].variant) {
             let wanted = &min_values[places.offers[offers[0]].pool()];
             if !wanted.is_empty() {
                 bin_types.extend(wanted.bin_types(&offers, demands, policy, places, allocatables));

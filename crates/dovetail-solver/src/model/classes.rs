@@ -12,6 +12,7 @@ use super::{
     counters::TopologyDomains,
     partition,
     rules::{Clause, Clauses, RuleCompiler},
+    split,
 };
 use crate::{Pod, PreferencePolicy, amounts::Amounts};
 
@@ -119,13 +120,16 @@ pub(super) fn compile<'p>(
     let wanted = (0..demands.len()).filter(|&group| problem.groups[group].count > 0);
     let wanted = wanted.map(|group| (distinct[index_of[group]].feasible, &demands[group]));
     let possible = possible_places(wanted, places, allocatables, sets);
-    let (counters, domains) = Default::default();
-    let mut rule_compiler =
-        RuleCompiler { places, dimensions, allocatables, sets, counters, possible, domains };
-    let mut clauses: Vec<Clauses> = pods().map(|pod| rule_compiler.register(pod, policy)).collect();
     let mut seen = FxHashSet::default();
     let residents = problem.nodes.iter().flat_map(|node| &node.residents).map(|group| &*group.pod);
     let residents: Vec<&Pod> = residents.filter(|&pod| seen.insert(ptr::from_ref(pod))).collect();
+    let own =
+        pods().map(|it| it.spreads.len() + it.affinities.len() + 2 * it.anti_affinities.len());
+    let counters = own.chain(residents.iter().map(|it| it.anti_affinities.len())).sum();
+    let (counters, domains) = (TopologyCounters::with_capacity(counters), FxHashMap::default());
+    let mut rule_compiler =
+        RuleCompiler { places, dimensions, allocatables, sets, counters, possible, domains };
+    let mut clauses: Vec<Clauses> = pods().map(|pod| rule_compiler.register(pod, policy)).collect();
     for pod in residents.iter().copied().chain(problem.daemons.iter().map(|daemon| &**daemon)) {
         rule_compiler.register_anti_affinity(pod);
     }
@@ -214,10 +218,12 @@ fn possible_places<'a>(
     for (&feasible, demands) in &smallest {
         for offer in sets[feasible].ones().take_while(|&place| place < places.offers.len()) {
             let room = &allocatables.at(offer).room;
-            offers.set(offer, offers[offer] || demands.iter().any(|demand| demand.fits_in(room)));
+            if !offers.contains(offer) && demands.iter().any(|demand| demand.fits_in(room)) {
+                offers.insert(offer);
+            }
         }
     }
-    sets.of(offers.ones().chain(places.offers.len()..places.len()))
+    sets.of_passing(places.len(), |place| place >= places.offers.len() || offers.contains(place))
 }
 
 impl<'p> ClassCompiler<'_, 'p> {
@@ -349,10 +355,10 @@ impl<'p> ClassCompiler<'_, 'p> {
         let mounting = shared_volumes.iter().flat_map(|&(_, volume)| &counters[volume].daemons);
         let key = (offers, domains.collect(), mounting.copied().collect());
         Rc::clone(self.cells.entry(key).or_insert_with_key(|(_, _, mounting)| {
-            let domains = |offer: usize| -> smallvec::SmallVec<[Option<usize>; 2]> {
-                topologies.iter().map(|&counter| counters[counter].domain(offer, sets)).collect()
-            };
-            let mut cells = partition(sets, offers, mounting.iter().copied(), domains);
+            let mut cells = partition(sets, offers, mounting.iter().copied());
+            for counter in topologies.iter().map(|&counter| &counters[counter]) {
+                cells = split(cells, |offer| counter.domain(offer, sets).map_or(0, |it| it + 1));
+            }
             let all = &self.rule_compiler.places.offers;
             cells.sort_by_cached_key(|cell| cell.iter().map(|&it| all[it].launch_order()).min());
             cells

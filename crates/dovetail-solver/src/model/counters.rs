@@ -9,9 +9,8 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
-    Dimensions, PlaceSets, Places, SetId,
+    Dimensions, LabelColumn, PlaceSets, Places, SetId,
     selector_index::{PodSelector, SelectorIndex},
-    sets::LabelColumn,
 };
 use crate::{HOSTNAME, HostPort, Pod};
 
@@ -84,6 +83,12 @@ pub(crate) struct TopologyCounters<'p> {
 }
 
 impl<'p> TopologyCounters<'p> {
+    /// Growing the table would copy its large entries.
+    pub(super) fn with_capacity(counters: usize) -> Self {
+        let counters = IndexMap::with_capacity_and_hasher(counters, FxBuildHasher);
+        Self { counters, ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.counters.len()
     }
@@ -215,6 +220,10 @@ impl<'p> CounterKind<'p> {
 impl TopologyCounter<'_> {
     pub fn key(&self) -> &str {
         self.topology.map_or(HOSTNAME, |topology| topology.key)
+    }
+
+    pub fn name_of(&self, domain: usize) -> &str {
+        self.column.as_ref().map_or("", |column| &column.values[domain])
     }
 
     /// The domain that a place counts in. A counter per node has none.

@@ -4,7 +4,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{BinType, NetAllocatables, Places, pareto_front};
+use super::{BinType, NetAllocatables, Places, bin_types::undominated, pareto_front};
 use crate::{
     MinValuesPolicy, Pool, SpotPolicy,
     amounts::{Amounts, approximate},
@@ -64,7 +64,7 @@ impl<'p> MinValues<'p> {
             offers.iter().map(|&offer| &allocatables.at(offer).room).collect();
         // A commitment can make an offer the best buy although cheaper ones hold as much.
         let covered = offers.iter().filter(|&&offer| allocatables.at(offer).rates.is_some());
-        let covered = pareto_front(covered.map(|&offer| BinType::of(offer, places, allocatables)));
+        let covered = undominated(covered.copied(), places, allocatables);
         let led_by = |first: &BinType| {
             let later = &offers[offers.partition_point(|&offer| offer < first.members[0])..];
             let is_alike =

@@ -23,11 +23,11 @@ impl<'p> NodeFilter<'p> {
     }
 
     pub fn may_use(self, pool: &Pool) -> bool {
-        self.forbidding_taint(pool).is_none() && self.unmet_requirement(pool).is_none()
+        self.forbidding_taint(&pool.taints).is_none() && self.unmet_requirement(pool).is_none()
     }
 
-    pub fn forbidding_taint(self, pool: &Pool) -> Option<&Taint> {
-        pool.taints.iter().find(|taint| taint.forbids(self.tolerations))
+    pub fn forbidding_taint(self, taints: &[Taint]) -> Option<&Taint> {
+        taints.iter().find(|taint| taint.forbids(self.tolerations))
     }
 
     /// A requirement that no node of the pool meets, by the pool's own labels or for want of one.

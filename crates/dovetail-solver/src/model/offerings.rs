@@ -1,18 +1,23 @@
 //! The offerings that pools allow. They depend on no pod, so many models can share them.
 
-use std::{cell::OnceCell, cmp::Ordering, sync::Arc};
+use std::{
+    cell::{OnceCell, RefCell},
+    cmp::Ordering,
+    rc::Rc,
+    sync::Arc,
+};
 
 use rustc_hash::FxHashMap;
 
+use super::LabelColumn;
 use crate::{
     Choice, Decimal, InstanceType, Labels, Offering, Pool, Problem, Requirement,
     amounts::approximate, problem::MAX_PRICE,
 };
 
 /// For each pool, what it allows. That is worked out when a model first needs it.
-pub(crate) struct PoolOfferings(Vec<OnceCell<Listing>>);
+pub(crate) struct PoolOfferings(Vec<OnceCell<Rc<Listing>>>);
 
-#[derive(Default)]
 pub(super) struct Listing {
     /// In launch order.
     pub offers: Vec<PoolOffering>,
@@ -20,6 +25,8 @@ pub(super) struct Listing {
     pub open: Vec<Requirement>,
     /// The pool's own requirement that ruled out the offering that came furthest.
     pub narrowest: Option<Requirement>,
+    /// By key, as models have asked for them.
+    columns: RefCell<FxHashMap<String, Rc<LabelColumn>>>,
 }
 
 /// An offering that a pool allows.
@@ -49,12 +56,25 @@ impl PoolOfferings {
         Self(problem.pools.iter().map(|_| OnceCell::new()).collect())
     }
 
-    pub(super) fn listing(&self, problem: &Problem, pool: usize) -> &Listing {
-        self.0[pool].get_or_init(|| Listing::of(pool, &problem.pools[pool]))
+    pub(super) fn listing(&self, problem: &Problem, pool: usize) -> Rc<Listing> {
+        Rc::clone(self.0[pool].get_or_init(|| Listing::of(pool, &problem.pools[pool]).into()))
     }
 }
 
 impl Listing {
+    /// A label of each offer.
+    pub fn column(&self, problem: &Problem, key: &str) -> Rc<LabelColumn> {
+        let value = |&PoolOffering { choice, .. }: &PoolOffering| {
+            let pool = &problem.pools[choice.pool as usize];
+            label(pool, choice.instance_type(problem), choice.offering(problem), key)
+        };
+        Rc::clone(self.columns.borrow_mut().entry(key.to_owned()).or_insert_with(|| {
+            let mut column = LabelColumn::default();
+            column.extend(self.offers.iter().map(value));
+            column.into()
+        }))
+    }
+
     fn of(index: usize, pool: &Pool) -> Self {
         let mut offering_keys: Vec<&str> = Vec::new();
         for key in pool.instance_types.iter().flat_map(|it| it.offerings.keys.iter()) {
@@ -118,7 +138,8 @@ impl Listing {
         let narrowest = furthest.and_then(|at| by_type.into_iter().chain(by_offering).nth(at));
         offers.sort_by(PoolOffering::launch_order);
         let narrowest = impossible.or(narrowest).cloned();
-        Self { offers, open: open.into_iter().cloned().collect(), narrowest }
+        let open = open.into_iter().cloned().collect();
+        Self { offers, open, narrowest, columns: RefCell::default() }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Everywhere a pod could go, in one numbering: first the offers, then the existing nodes.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
 use super::{
-    NodeFilter, PoolOfferings,
+    LabelColumn, NodeFilter, PoolOfferings,
     offerings::{Listing, PoolOffering, label},
     open_labels,
 };
@@ -44,34 +44,36 @@ pub(crate) struct Places<'p> {
     pub of_pool: Vec<Range<usize>>,
     /// Values for the labels that a pool leaves open.
     pub variants: Vec<Labels>,
-    /// For each pool, what to blame if it has no offer.
-    pub narrowest: Vec<Option<Requirement>>,
+    /// For each pool that some pod may use.
+    listings: Vec<Option<Rc<Listing>>>,
 }
 
 impl<'p> Places<'p> {
     /// Pools that no pod may use are left without offers.
     pub fn of(problem: &'p Problem, offerings: &PoolOfferings) -> Self {
         let filters = NodeFilter::distinct(problem.groups.iter().map(|group| &*group.pod));
-        let (offers, of_pool, variants, narrowest) = Default::default();
-        let mut places = Self { problem, offers, of_pool, variants, narrowest };
-        for (index, pool) in problem.pools.iter().enumerate() {
+        let listing = |(index, pool)| {
             let is_used = filters.iter().any(|filter| filter.may_use(pool));
-            let listing = is_used.then(|| offerings.listing(problem, index));
+            is_used.then(|| offerings.listing(problem, index))
+        };
+        let listings = Vec::from_iter(problem.pools.iter().enumerate().map(listing));
+        let offers = Vec::with_capacity(listings.iter().flatten().map(|it| it.offers.len()).sum());
+        let (of_pool, variants) = Default::default();
+        let mut places = Self { problem, offers, of_pool, variants, listings: Vec::new() };
+        for (pool, listing) in problem.pools.iter().zip(&listings) {
             let first = places.offers.len();
             if let Some(listing) = listing {
                 places.add(listing, pool);
             }
             places.of_pool.push(first..places.offers.len());
-            places.narrowest.push(listing.and_then(|listing| listing.narrowest.clone()));
         }
-        places
+        Self { listings, ..places }
     }
 
     fn add(&mut self, listing: &Listing, pool: &Pool) {
         let Self { problem, offers, variants, .. } = self;
         let (first, first_variant) = (offers.len(), variants.len());
         variants.extend(open_labels::variants(&listing.open, problem));
-        offers.reserve(listing.offers.len());
         let mut last = vec![0; pool.instance_types.len()];
         for &PoolOffering { choice, price, .. } in &listing.offers {
             let (instance_type, offering) =
@@ -115,18 +117,30 @@ impl<'p> Places<'p> {
                     )
                 })
             }
-            None => {
-                let node = &self.problem.nodes[place - self.offers.len()];
-                let name = (key == HOSTNAME).then_some(&node.name);
-                node.labels.get(key).or(name).map(String::as_str)
-            }
+            None => self.problem.nodes[place - self.offers.len()].label(key),
         }
     }
 
-    /// Whether an offer has a label from its pool, whatever its type and offering say.
-    pub fn overrides(&self, offer: &Offer, key: &str) -> bool {
-        self.variants[offer.variant].contains_key(key)
-            || self.problem.pools[offer.pool()].labels.contains_key(key)
+    /// A label at every place.
+    pub(super) fn column(&self, key: &str) -> LabelColumn {
+        let mut column = LabelColumn::default();
+        column.at.reserve(self.len());
+        for (listing, offers) in self.listings.iter().zip(&self.of_pool) {
+            let Some(listing) = listing.as_ref().filter(|_| !offers.is_empty()) else { continue };
+            if key == HOSTNAME || listing.open.iter().any(|open| open.key() == key) {
+                column.extend(offers.clone().map(|offer| self.label(offer, key)));
+            } else {
+                let variants = offers.len() / listing.offers.len();
+                column.append(&listing.column(self.problem, key), variants);
+            }
+        }
+        column.extend(self.problem.nodes.iter().map(|node| node.label(key)));
+        column
+    }
+
+    /// What to blame if a pool has no offer.
+    pub fn narrowest(&self, pool: usize) -> Option<Requirement> {
+        self.listings[pool].as_ref()?.narrowest.clone()
     }
 
     pub fn zone(&self, place: usize) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, ptr, rc::Rc, sync::Arc};
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -38,8 +39,15 @@ pub(crate) struct AffinityRule {
     pub counters: Vec<CounterId>,
     /// Whether the pod may go anywhere while the counters count nobody, as the first of its kind.
     pub may_start: bool,
-    /// Whether a daemon meets the affinity on every new node that the pod may have.
-    pub met_on_new: bool,
+    /// The offers on which a daemon meets the affinity, if the pod has been confined to them.
+    pub met_by_daemon: Option<SetId>,
+}
+
+impl AffinityRule {
+    /// Whether it holds on every new node that the pod may have.
+    pub fn is_met_on_new(&self) -> bool {
+        self.met_by_daemon.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,8 +59,6 @@ pub(crate) struct Rules {
     pub affinities: Vec<AffinityRule>,
     /// The places lost to daemons, by the counter that they count towards. Kept only to explain.
     pub daemon_conflicts: Vec<(CounterId, SetId)>,
-    /// Likewise the offers to which an affinity to a daemon has narrowed them.
-    pub daemon_affinities: Vec<(CounterId, SetId)>,
 }
 
 impl Rules {
@@ -351,12 +357,16 @@ impl<'p> RuleCompiler<'_, 'p> {
         if met_on_new {
             let served = self.sets.or(with_daemons, self.sets.nodes);
             *allowed = self.sets.and(*allowed, served);
-            rules.daemon_affinities.push((counters[0], with_daemons));
         }
         let matches_itself =
             self.counters[counters[0]].kind.selectors().iter().all(|s| s.matches(pod));
         let may_start = matches_itself && with_daemons == SetId::NOWHERE;
-        rules.affinities.push(AffinityRule { counters: counters.to_vec(), may_start, met_on_new });
+        let met_by_daemon = met_on_new.then_some(with_daemons);
+        rules.affinities.push(AffinityRule {
+            counters: counters.to_vec(),
+            may_start,
+            met_by_daemon,
+        });
     }
 
     /// The cap of a spread over hosts, and the offers whose daemons exceed it by themselves.
@@ -392,7 +402,7 @@ impl<'p> RuleCompiler<'_, 'p> {
         Rc::clone(self.domains.entry(topology).or_insert_with(|| {
             let domains =
                 sets[self.possible].ones().filter_map(|place| counter.domain(place, sets));
-            domains.collect::<std::collections::BTreeSet<usize>>().into_iter().collect()
+            FixedBitSet::from_iter(domains).ones().collect()
         }))
     }
 }

@@ -1,18 +1,19 @@
 //! Sets of places. Each is worked out once and named by an id, however many pods ask for it.
 
 use std::{
+    iter,
     ops::{Index, Range},
-    ptr,
     rc::Rc,
-    sync::Arc,
 };
 
-use fixedbitset::FixedBitSet;
+use fixedbitset::{Block, FixedBitSet};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Places;
+use super::{LabelColumn, Places};
 use crate::{Pod, Requirement, Requirements, Taint, Toleration};
+
+const BLOCK_BITS: usize = Block::BITS as usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct SetId(u32);
@@ -22,34 +23,6 @@ impl SetId {
 
     pub fn index(self) -> usize {
         self.0 as usize
-    }
-}
-
-/// One label's value at every place.
-pub(crate) struct LabelColumn {
-    pub values: Vec<String>,
-    /// For each place, an index into `values`.
-    pub at: Vec<Option<u32>>,
-}
-
-impl LabelColumn {
-    fn of(places: &Places, key: &str) -> Self {
-        let mut values = IndexSet::with_hasher(FxBuildHasher);
-        let mut number = |place| Some(values.insert_full(places.label(place, key)?).0 as u32);
-        // Pools mostly share their types, so the labels of each offering are read once for all.
-        let (mut inherits, mut known) = (vec![None; places.variants.len()], FxHashMap::default());
-        let mut at = Vec::with_capacity(places.len());
-        for (place, offer) in places.offers.iter().enumerate() {
-            let may_be_known = inherits[offer.variant]
-                .get_or_insert_with(|| places.variants.len() > 1 && !places.overrides(offer, key));
-            let source = (ptr::from_ref(offer.offering), Arc::as_ptr(&offer.instance_type.labels));
-            at.push(match *may_be_known {
-                true => *known.entry(source).or_insert_with(|| number(place)),
-                false => number(place),
-            });
-        }
-        at.extend((places.offers.len()..places.len()).map(number));
-        Self { values: values.into_iter().map(str::to_owned).collect(), at }
     }
 }
 
@@ -97,6 +70,16 @@ impl<'p> PlaceSets<'p> {
         self.intern(set)
     }
 
+    /// The places of a range from zero that pass a test.
+    pub fn of_passing(&mut self, count: usize, passes: impl Fn(usize) -> bool) -> SetId {
+        let block = |first: usize| {
+            let places = (first..count.min(first + BLOCK_BITS)).rev();
+            places.fold(0, |block: Block, place| block << 1 | Block::from(passes(place)))
+        };
+        let blocks = (0..count).step_by(BLOCK_BITS).map(block);
+        self.intern(FixedBitSet::with_capacity_and_blocks(self.place_count, blocks))
+    }
+
     fn of_range(&mut self, places: Range<usize>) -> SetId {
         let mut set = FixedBitSet::with_capacity(self.place_count);
         set.insert_range(places);
@@ -121,6 +104,22 @@ impl<'p> PlaceSets<'p> {
         both
     }
 
+    /// The places of a range that all of some sets hold, in order.
+    pub fn common(
+        &self,
+        sets: impl Iterator<Item = SetId> + Clone,
+        within: Range<usize>,
+    ) -> impl Iterator<Item = usize> {
+        let blocks = within.start / BLOCK_BITS..within.end.div_ceil(BLOCK_BITS);
+        let places = blocks.flat_map(move |at| {
+            let block = sets.clone().fold(Block::MAX, |all, set| all & self[set].as_slice()[at]);
+            let rests = iter::successors(Some(block), |rest| Some(rest & rest.wrapping_sub(1)));
+            let rests = rests.take_while(|&rest| rest != 0);
+            rests.map(move |rest| at * BLOCK_BITS + rest.trailing_zeros() as usize)
+        });
+        places.filter(move |place| within.contains(place))
+    }
+
     pub fn or(&mut self, a: SetId, b: SetId) -> SetId {
         if a == b || a == SetId::NOWHERE {
             return b;
@@ -137,7 +136,7 @@ impl<'p> PlaceSets<'p> {
     }
 
     pub fn column(&mut self, places: &Places, key: &'p str) -> Rc<LabelColumn> {
-        let build = || Rc::new(LabelColumn::of(places, key));
+        let build = || Rc::new(places.column(key));
         Rc::clone(self.columns.entry(key).or_insert_with(build))
     }
 
@@ -147,7 +146,7 @@ impl<'p> PlaceSets<'p> {
             return known;
         }
         let column = self.column(places, key);
-        let set = self.of((0..places.len()).filter(|&place| column.at[place].is_some()));
+        let set = self.of_passing(places.len(), |place| column.at[place].is_some());
         self.labelled.insert(key, set);
         set
     }
@@ -160,8 +159,8 @@ impl<'p> PlaceSets<'p> {
         let allowed: Vec<bool> =
             column.values.iter().map(|v| requirement.allows(Some(v))).collect();
         let if_absent = requirement.allows(None);
-        let meets = |&place: &usize| column.at[place].map_or(if_absent, |v| allowed[v as usize]);
-        let set = self.of((0..places.len()).filter(meets));
+        let meets = |place: usize| column.at[place].map_or(if_absent, |v| allowed[v as usize]);
+        let set = self.of_passing(places.len(), meets);
         self.meeting.insert(requirement, set);
         set
     }

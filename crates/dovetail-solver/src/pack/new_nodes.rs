@@ -12,6 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{
     Bin, Item, Packer,
+    cutoffs::Cutoffs,
     lots::{Lot, lots},
 };
 use crate::{
@@ -43,8 +44,7 @@ struct ItemBuilder<'m> {
     /// Each item with, for a bundle, an assignment that sets it apart from look-alikes.
     items: IndexMap<(Item, Option<usize>), ItemPods, FxBuildHasher>,
     allowed: IndexSet<FixedBitSet, FxBuildHasher>,
-    /// For each counter, the first assignment that comes too late for any rule to count its pods.
-    cutoffs: &'m [usize],
+    cutoffs: &'m Cutoffs<'m>,
     /// The item that pods of a group, level and cell are, while they add to this many counters.
     known: FxHashMap<(usize, usize, SetId, usize), usize>,
     /// The index in `allowed` of the bin types that lie in all of some cells.
@@ -53,7 +53,9 @@ struct ItemBuilder<'m> {
 
 /// A solution with the same pods placed, at no higher cost.
 pub(crate) fn pack_new_nodes(model: &Model, solution: &Solution, budget: &WorkBudget) -> Solution {
-    for_each_lot(model, solution, |packer, start, pod_sizes| {
+    for_each_lot(model, solution, |packer, start, assignments| {
+        let demand = |&at: &usize| &model.classes[solution.assignments[at].group].demand;
+        let pod_sizes = FxHashSet::from_iter(assignments.iter().map(demand)).len();
         let share = start.len() as f64 / solution.bin_types.len() as f64;
         packer.improve(start, &worthwhile(&budget.fraction(share), pod_sizes))
     })
@@ -71,11 +73,11 @@ pub(crate) fn retype_new_nodes(model: &Model, solution: &Solution) -> Solution {
     for_each_lot(model, solution, |packer, start, _| packer.retype(start))
 }
 
-/// `repack` gets a lot's packer, its bins, and how many sizes of pod they hold.
+/// `repack` gets a lot's packer, its bins, and the assignments to them.
 fn for_each_lot(
     model: &Model,
     solution: &Solution,
-    repack: impl Fn(&Packer, Vec<Bin>, usize) -> Vec<Bin>,
+    repack: impl Fn(&Packer, Vec<Bin>, &[usize]) -> Vec<Bin>,
 ) -> Solution {
     let mut headroom = model.headroom.clone();
     solution.bin_types.iter().for_each(|&bin_type| headroom.take(&model.bin_types[bin_type], 1));
@@ -84,7 +86,7 @@ fn for_each_lot(
         assignment.new_node(model).into_iter().for_each(|node| assignments_on[node].push(index));
     }
 
-    let cutoffs = &cutoffs(model, &solution.assignments);
+    let cutoffs = &Cutoffs::of(model, &solution.assignments);
 
     let mut bin_types = Vec::new();
     let mut moves = Vec::new();
@@ -113,9 +115,8 @@ fn for_each_lot(
         let allowed = builder.allowed.into_iter().collect();
         start.iter().for_each(|bin| headroom.take(&on_offer[bin.bin_type], -1));
         let packer = Packer::new(&on_offer, allowed, items, &headroom, model.counters.len());
-        let own = lot.nodes.iter().flat_map(|&node| &assignments_on[node]);
-        let sizes = own.map(|&at| &model.classes[solution.assignments[at].group].demand);
-        for load in repack(&packer, start, FxHashSet::from_iter(sizes).len()) {
+        let own = Vec::from_iter(lot.nodes.iter().flat_map(|&node| &assignments_on[node]).copied());
+        for load in repack(&packer, start, &own) {
             headroom.take(&on_offer[load.bin_type], 1);
             let node = model.free.len() + bin_types.len();
             bin_types.push(lot.bin_types[load.bin_type]);
@@ -144,23 +145,6 @@ fn for_each_lot(
         bin_types,
         unplaced: solution.unplaced.clone(),
     }
-}
-
-/// For each counter, the first assignment whose pods no rule counts. A spread is checked only as
-/// the pod that has it arrives, whereas other rules bind both sides.
-fn cutoffs(model: &Model, assignments: &[Assignment]) -> Vec<usize> {
-    let is_spread =
-        |counter: &CounterId| matches!(model.counters[*counter].kind, CounterKind::Spread(_));
-    let start = |counter| if is_spread(&counter) { 0 } else { usize::MAX };
-    let mut cutoffs: Vec<usize> = model.counters.ids().map(start).collect();
-    for (index, assignment) in assignments.iter().enumerate() {
-        for counter in
-            assignment.level(model).rules.caps.iter().map(|cap| cap.counter).filter(is_spread)
-        {
-            cutoffs[counter.index()] = index + 1;
-        }
-    }
-    cutoffs
 }
 
 impl ItemPods {
@@ -195,8 +179,11 @@ impl ItemBuilder<'_> {
         // Each bundle with its counters. Pods that no counter ties together may part.
         let (mut bundles, mut independent) = (Vec::<(BTreeSet<_>, Vec<usize>)>::new(), Vec::new());
         for &index in assignments {
-            let touched =
-                all_assignments[index].level(model).rules.counters().chain(self.adds(index));
+            let touched = all_assignments[index]
+                .level(model)
+                .rules
+                .counters()
+                .chain(self.cutoffs.adds(index));
             let mut ties = BTreeSet::new();
             if !bundling_counters.is_empty() {
                 ties.extend(touched.filter(|counter| bundling_counters.contains(counter)));
@@ -218,8 +205,12 @@ impl ItemBuilder<'_> {
         let mut held = Vec::new();
         for index in independent {
             let assignment = all_assignments[index];
-            let key =
-                (assignment.group, assignment.level, assignment.offers, self.adds(index).count());
+            let key = (
+                assignment.group,
+                assignment.level,
+                assignment.offers,
+                self.cutoffs.adds(index).count(),
+            );
             let item = self.known.get(&key).copied().unwrap_or_else(|| {
                 let item = self.item(&[(index, 1)]);
                 let entry = self.items.entry((item, None));
@@ -258,49 +249,34 @@ impl ItemBuilder<'_> {
             .filter(|&(&counter, &pods)| pods > 1 && is_volume(counter))
             .map(|(&t, _)| t)
             .collect();
-        for assignment in assignments.iter().map(|&index| self.assignments[index]) {
-            let affinities = assignment
+        for &index in assignments {
+            let affinities = self.assignments[index]
                 .level(model)
                 .rules
                 .affinities
                 .iter()
-                .filter(|affinity_rule| !affinity_rule.met_on_new);
+                .filter(|affinity_rule| !affinity_rule.is_met_on_new());
             let needed =
                 affinities.flat_map(|affinity_rule| affinity_rule.counters.iter().copied());
             bundling_counters
                 .extend(needed.filter(|&counter| model.counters[counter].topology.is_none()));
             let total = |counter: &CounterId| totals.get(counter).copied().unwrap_or(0);
             bundling_counters.extend(
-                self.ceilings(assignment).filter(|(t, most)| total(t) > *most).map(|(t, _)| t),
+                self.cutoffs.ceilings(index).filter(|(t, most)| total(t) > *most).map(|(t, _)| t),
             );
         }
         bundling_counters
-    }
-
-    /// The counters per node that an assignment's pods count towards.
-    fn adds(&self, assignment: usize) -> impl Iterator<Item = CounterId> {
-        let adds = self.model.classes[self.assignments[assignment].group].adds.iter().copied();
-        adds.filter(move |&counter| {
-            assignment < self.cutoffs[counter.index()]
-                && self.model.counters[counter].topology.is_none()
-        })
     }
 
     /// What some pods of some assignments add to each counter per node.
     fn totals(&self, pods: impl Iterator<Item = (usize, u32)>) -> BTreeMap<CounterId, i64> {
         let mut totals = BTreeMap::new();
         for (assignment, count) in pods {
-            self.adds(assignment)
+            self.cutoffs
+                .adds(assignment)
                 .for_each(|counter| *totals.entry(counter).or_default() += i64::from(count));
         }
         totals
-    }
-
-    /// The most that each counter may reach on a pod's node, were the pod the last to arrive.
-    fn ceilings(&self, assignment: Assignment) -> impl Iterator<Item = (CounterId, i64)> {
-        let class = &self.model.classes[assignment.group];
-        let caps = assignment.level(self.model).rules.caps.iter();
-        caps.map(|cap| (cap.counter, cap.on_new + i64::from(class.adds_to(cap.counter))))
     }
 
     /// Some pods of some assignments, as one item.
@@ -315,7 +291,7 @@ impl ItemBuilder<'_> {
             let class = &model.classes[assignment.group];
             demand.add(&class.demand, count.into());
             volumes.extend(assignment.volumes_to_attach(model));
-            for (counter, most) in self.ceilings(assignment) {
+            for (counter, most) in self.cutoffs.ceilings(index) {
                 let most = most.max(adds.get(&counter).copied().unwrap_or(0));
                 ceilings
                     .entry(counter)

@@ -23,8 +23,11 @@ impl CountedDomains {
         let of_group = |group: usize| {
             model.classes[group].required.spreads.iter().map(move |spread| {
                 let counter = &model.counters[spread.counter];
-                let names = counter.column.as_ref().map_or(&[][..], |column| &column.values);
-                let domains = spread.domains.iter().map(|&domain| names[domain].clone()).collect();
+                let domains = spread
+                    .domains
+                    .iter()
+                    .map(|&domain| counter.name_of(domain).to_owned())
+                    .collect();
                 Self { group, key: counter.key().to_owned(), domains }
             })
         };
@@ -68,7 +71,7 @@ impl<'a> LaunchedDomains<'a> {
                     || filter.unmet_requirement(pool).is_some()
             };
             pod.spreads.iter().filter(|it| it.key == key).all(|spread| {
-                (spread.honors_taints && filter.forbidding_taint(pool).is_some())
+                (spread.honors_taints && filter.forbidding_taint(&pool.taints).is_some())
                     || (spread.honors_node_affinity && is_unselected())
             })
         };

@@ -1,12 +1,10 @@
 //! Which groups of pods have nothing to do with each other.
 
-use std::borrow::Cow;
-
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
-    HOSTNAME, Labels, Pod, Problem,
+    HOSTNAME, Problem, Requirement,
     disjoint_sets::DisjointSets,
     model::{NodeFilter, PodSelector, SelectorIndex},
 };
@@ -73,16 +71,12 @@ pub(crate) fn independent(problem: &Problem) -> Option<Vec<Part>> {
     }
     let node_users: Vec<Option<usize>> = (problem.nodes.iter())
         .map(|node| {
-            // Where the label is missing, the node's name stands for it.
-            let name = || (HOSTNAME.to_owned(), node.name.clone());
-            let labels = match node.labels.contains_key(HOSTNAME) {
-                true => Cow::Borrowed(&*node.labels),
-                false => {
-                    Cow::Owned(Labels::clone(&node.labels).into_iter().chain([name()]).collect())
-                }
+            let is_unmet = |required: &Requirement| !required.allows(node.label(required.key()));
+            let accepts = |filter: NodeFilter<'_>| {
+                filter.forbidding_taint(&node.taints).is_none()
+                    && filter.first_unmet(is_unmet).is_none()
             };
-            let accepts = |pod: &Pod| pod.accepts_node(&labels, &node.taints);
-            links.join_all(&examples, |group| !node.closed && accepts(pod(group)))
+            links.join_all(&examples, |group| !node.closed && accepts(NodeFilter::of(pod(group))))
         })
         .collect();
     if !links.are_apart(&pool_users) {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::Group;
-use crate::{Labels, Pod, Resources, Taint};
+use crate::{HOSTNAME, Labels, Pod, Resources, Taint};
 
 /// A node that is running or on its way.
 #[derive(Clone, Debug)]
@@ -78,6 +78,11 @@ impl Node {
     /// The node's labels.
     pub fn labels(&self) -> &Labels {
         &self.labels
+    }
+
+    /// Its name stands for a missing hostname label.
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).or((key == HOSTNAME).then_some(&self.name)).map(String::as_str)
     }
 
     /// The room that is left.

@@ -166,6 +166,16 @@ fn a_saved_problem_is_refused_if_a_range_has_been_turned_round() {
 
 #[cfg(feature = "serde")]
 #[test]
+fn a_saved_problem_may_list_values_in_any_order() {
+    let requirement = crate::Requirement::one_of("zone", ["a", "b"]);
+    let saved = serde_json::to_string(&requirement).unwrap();
+    let edited = saved.replace(r#"["a","b"]"#, r#"["b","a","b"]"#);
+    assert_ne!(edited, saved);
+    assert_eq!(serde_json::from_str::<crate::Requirement>(&edited).unwrap(), requirement);
+}
+
+#[cfg(feature = "serde")]
+#[test]
 fn a_saved_problem_gives_the_same_plan() {
     for_each_seed(40, |seed| {
         let problem = random::with_owners(random::problem(seed, Scale::MEDIUM), seed);

@@ -196,3 +196,14 @@ fn every_spread_that_a_node_is_the_last_domain_of_waits_for_it_to_go() {
     fleet.add_candidate(groups.iter().fold(candidate, |it, &group| it.with_pods(group, 1)));
     assert_eq!(Repacker::new().repack(&fleet).moves()[0].deferred(), &groups[..2]);
 }
+
+#[test]
+fn a_caller_is_shown_just_the_moves_of_the_series() {
+    // Several series are compared for a small fleet, and only one is made for a large.
+    for nodes in [40, 160] {
+        let (fleet, mut shown) = (fleet(&vec![(200, 16, 3); nodes]), Vec::new());
+        let repacking = Repacker::new().repack_with(&fleet, |one| shown.push(one.clone()));
+        assert!(shown.len() > 1);
+        assert_eq!(shown, repacking.moves());
+    }
+}

@@ -200,3 +200,16 @@ fn an_open_label_gets_a_value_that_no_running_pod_keeps_to_itself() {
     let solved = Given::default().pool(pool).node(full).pods(1, member("web")).solve();
     assert_eq!(solved.labels("team"), ["red"]);
 }
+
+#[test]
+fn replicas_that_keep_to_hosts_of_their_own_share_them_with_other_apps() {
+    // Three replicas never meet, as each has a zone to itself. Of six, two could.
+    for replicas in [3, 6] {
+        let apps = (0..8).map(|number| format!("app-{number}"));
+        let problem = apps.fold(given(), |problem, name| {
+            let pod = member(&name).with_spread(Spread::new(ZONE, 1, app(&name)));
+            problem.pods(replicas, pod.with_anti_affinity(AffinityTerm::new(HOSTNAME, app(&name))))
+        });
+        assert_eq!(problem.solve().types(), vec!["large"; replicas as usize]);
+    }
+}
