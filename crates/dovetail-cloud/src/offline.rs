@@ -14,7 +14,7 @@ use crate::{Catalog, ClassKind, Conversion, Converted, Extras, RepairPolicy};
 /// The half of a provider that validates manifests and plans from them.
 ///
 /// Its answers should be those of the cloud's [`Provider`](crate::Provider), prices apart.
-pub trait OfflineProvider {
+pub trait OfflineProvider: Send {
     /// The node class. Its default stands in for a class that the input lacks.
     type Class: Metadata<Ty = ObjectMeta> + DeserializeOwned + Default;
 

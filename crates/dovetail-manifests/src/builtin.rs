@@ -71,7 +71,8 @@ pub struct BuiltinObjects {
 
 /// What a cluster would hold once it had taken the input.
 pub struct Admitted {
-    pub pods: Vec<PackedPod>,
+    #[expect(clippy::vec_box, reason = "they come boxed, and are too many to move")]
+    pub pods: Vec<Box<PackedPod>>,
     pub replicas: Vec<Replicas>,
     pub nodes: Vec<Node>,
     pub namespaces: Vec<Namespace>,
@@ -87,6 +88,11 @@ pub struct Admitted {
 }
 
 impl BuiltinObjects {
+    /// Whether an object is of one of these kinds, and rightly spelled.
+    pub fn keeps(&mut self, object: &Object<'_, '_>) -> bool {
+        self.stores().iter().any(|store| store.kind().is_of(object))
+    }
+
     /// Keeps an object if its kind matters.
     pub fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
         if let Some(caveat) = uncounted::idle_hook(&object) {
@@ -173,7 +179,7 @@ impl BuiltinObjects {
         self.nodes.iter_mut().for_each(|(node, _)| default_allocatable(node));
         let mut admitted = Admitted {
             namespaces: self.every_namespace(&replicas),
-            pods: self.pods.take(),
+            pods: self.pods.take_boxed().collect(),
             replicas,
             nodes: self.nodes.take(),
             daemon_sets: self.daemon_sets.take(),
@@ -206,10 +212,9 @@ impl BuiltinObjects {
 
     /// A namespace selector may pick any namespace by the label that holds its name.
     fn every_namespace(&mut self, replicas: &[Replicas]) -> Vec<Namespace> {
-        let pods = self.pods.iter().map(|(pod, _)| &pod.metadata);
-        let daemons = self.daemon_sets.iter().map(|(set, _)| &set.metadata);
-        let users = pods.chain(daemons).chain(replicas.iter().map(|r| &r.template.metadata));
-        let used: BTreeSet<_> = users.map(namespace_of).collect();
+        let listed = self.pods.namespaces().chain(self.daemon_sets.namespaces());
+        let made = replicas.iter().map(|it| namespace_of(&it.template.metadata));
+        let used: BTreeSet<_> = listed.chain(made).collect();
         let implied = used.into_iter().filter(|name| self.namespaces.get("", name).is_none());
         let implied: Vec<_> = implied.map(str::to_owned).collect();
 

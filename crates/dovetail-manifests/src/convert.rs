@@ -5,7 +5,7 @@ use std::path::Path;
 use dovetail_cloud::OfflineProvider;
 use serde_json::Value as Json;
 
-use crate::input::files::{self, Packages};
+use crate::input::files::{self, Purpose};
 use crate::karpenter::{KarpenterObjects, Strictness};
 use crate::parse::{Scalars, to_json};
 use crate::{Diagnostics, Error};
@@ -22,7 +22,7 @@ pub fn convert(
     let mut karpenter = KarpenterObjects::new(provider);
     // Other kinds pass through. Each is kept with the number of Karpenter's objects before it.
     let mut output = Vec::new();
-    files::visit(paths, Packages::AsFiles, diagnostics, &mut |object, diagnostics| {
+    files::visit(paths, Purpose::Rewriting, diagnostics, &mut |object, diagnostics| {
         if !karpenter.add(object, diagnostics) {
             match object.check_size().and_then(|()| to_json(object.node, Scalars::AsQuoted)) {
                 Ok(json) => output.push((karpenter.len(), json)),

@@ -196,10 +196,10 @@ impl<P: OfflineProvider> KarpenterObjects<P> {
             let mut problems =
                 unknown_fields(json, self.schema(json["kind"].as_str().unwrap_or_default()));
             if is_trusted {
-                problems.extend(admitted.add::<P>(&mut classes, json.clone()).err());
+                problems.extend(admitted.add::<P>(&mut classes, json).err());
             } else if problems.is_empty() {
                 match validator.admit(json) {
-                    Ok(json) => problems.extend(admitted.add::<P>(&mut classes, json).err()),
+                    Ok(json) => problems.extend(admitted.add::<P>(&mut classes, &json).err()),
                     Err(refusals) => problems.extend(refusals.iter().map(Problem::from)),
                 }
             }
@@ -226,7 +226,7 @@ impl Admitted {
     fn add<P: OfflineProvider>(
         &mut self,
         classes: &mut Classes<P>,
-        json: Json,
+        json: &Json,
     ) -> Result<(), Problem> {
         match json["kind"].as_str() {
             Some("NodePool") => self.pools.push(typed(json)?),
@@ -247,7 +247,7 @@ fn gate_of(kind: &str) -> Option<Gate> {
     Gate::ALL.iter().copied().find(|gate| gate.name() == kind)
 }
 
-fn typed<T: DeserializeOwned>(json: Json) -> Result<T, Problem> {
+fn typed<T: DeserializeOwned>(json: &Json) -> Result<T, Problem> {
     serde_path_to_error::deserialize(json).map_err(|error| Problem::new(error.to_string()))
 }
 

@@ -10,7 +10,7 @@ use kube::Client;
 
 use crate::builtin::{BuiltinObjects, KindName};
 use crate::diagnostic::Origin;
-use crate::input::files::Packages;
+use crate::input::files::Purpose;
 use crate::input::{cluster, files, text};
 use crate::karpenter::{KarpenterObjects, Strictness};
 use crate::parse::{self, Object, Source};
@@ -49,7 +49,7 @@ impl<P: OfflineProvider> Manifests<P> {
         diagnostics: &mut Diagnostics,
     ) -> Self {
         let mut manifests = Self::new(provider);
-        files::visit(paths, Packages::Rendered, diagnostics, &mut |object, found| {
+        files::visit(paths, Purpose::Planning, diagnostics, &mut |object, found| {
             manifests.add(object, found)
         });
         manifests
@@ -65,7 +65,7 @@ impl<P: OfflineProvider> Manifests<P> {
         let mut manifests = Self::new(provider);
         let (name, text) = (name.into(), &mut text::decode(reader));
         let file = Origin::file(&name);
-        let source = Source { name, text, is_from_folder: false };
+        let source = Source { name, text, is_from_folder: false, skips_bulk: true };
         let read = parse::read(source, diagnostics, &mut |it, found| manifests.add(it, found));
         read.unwrap_or_else(|error| diagnostics.error(&file, text::unreadable(&error)));
         manifests
@@ -152,7 +152,8 @@ impl<P: OfflineProvider> Manifests<P> {
 
     fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
         self.seen += 1;
-        if !self.karpenter.add(object, diagnostics) {
+        // Looking for a typo in a kind takes a while, and most objects are spared it.
+        if self.builtin.keeps(&object) || !self.karpenter.add(object, diagnostics) {
             self.builtin.add(object, diagnostics);
         }
     }

@@ -5,6 +5,7 @@
 //! [`decode`](decode()). Only a few objects are in memory at a time.
 
 mod builder;
+mod bulk;
 mod decode;
 mod json;
 mod json_value;
@@ -24,20 +25,21 @@ mod yaml;
 use std::io::{self, Read};
 use std::sync::Arc;
 
+pub use bulk::Bulk;
 pub use decode::decode;
 pub use json_value::{Scalars, to_json};
 pub use lazy_path::{LazyPath, keys_of};
 use object::NotAnObject;
 pub use object::{Object, group_of};
 pub use schema::{KnownFields, closest, fields_outside, schema_of, unknown_field};
-use stream::{Stop, Stream};
+use stream::{Sink, Stop, Stream};
 pub use tree::{Node, Value, quoted};
 use window::Window;
 
 use crate::diagnostic::{Diagnostics, Origin};
 
 /// What is called with each object that is read.
-pub type Visitor<'a> = dyn FnMut(Object<'_, '_>, &mut Diagnostics) + 'a;
+pub type Visitor<'a> = dyn FnMut(Object<'_, '_>, &mut Diagnostics) + Send + 'a;
 
 /// The contents of a file, or of something like one.
 pub struct Source<'a> {
@@ -46,6 +48,8 @@ pub struct Source<'a> {
     pub text: &'a mut dyn Read,
     /// A folder may hold other YAML beside its manifests. A file asked for by name may not.
     pub is_from_folder: bool,
+    /// Whether its objects may come without their [`Bulk`].
+    pub skips_bulk: bool,
 }
 
 /// Visits each object of a source, in order. What is wrong with the text goes to `diagnostics`.
@@ -54,9 +58,9 @@ pub fn read(
     diagnostics: &mut Diagnostics,
     visit: &mut Visitor<'_>,
 ) -> io::Result<()> {
-    let Source { name, text, is_from_folder } = source;
+    let Source { name, text, is_from_folder, skips_bulk } = source;
     let (file, mut window, mut has_objects) = (Origin::file(&name), Window::new(text), false);
-    let outcome = parse(&mut window, name.ends_with(".json"), &mut |document| {
+    let outcome = parse(&mut window, name.ends_with(".json"), skips_bulk, &mut |document| {
         Object::visit_all(document, &name, &mut |found| match found {
             Ok(object) => {
                 has_objects = true;
@@ -91,13 +95,14 @@ pub fn read(
 fn parse(
     window: &mut Window<'_>,
     is_named_json: bool,
-    sink: &mut dyn FnMut(&Node<'_>),
+    skips_bulk: bool,
+    sink: &mut Sink<'_>,
 ) -> Result<(), Stop> {
     let mut stream = Stream::new(sink);
     if is_named_json {
-        return json::parse(window, &mut stream);
+        return json::parse(window, &mut stream, skips_bulk);
     }
-    json::parse_leading(window, &mut stream)?;
+    json::parse_leading(window, &mut stream, skips_bulk)?;
     yaml::parse(window, &mut stream)
 }
 

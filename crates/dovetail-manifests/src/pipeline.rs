@@ -1,47 +1,46 @@
-//! Making items on one thread while another uses them.
+//! Making some items while others are used.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, mpsc};
-use std::{iter, thread};
+use std::convert::Infallible;
+use std::sync::Mutex;
+use std::thread;
 
-/// Enough to make handing them over cheap, and few enough that they stay in the processor's cache.
-const BATCH_ITEMS: usize = 8;
-const BATCHES_AHEAD: usize = 8;
+/// Enough to make taking turns cheap, and few enough that they stay in a processor's cache.
+const BATCH_ITEMS: usize = 64;
 
-/// As [`Iterator::try_for_each`], but the iterator runs a little ahead, on a thread of its own.
-pub fn try_for_each<T: Send + Sync, E>(
+/// As [`Iterator::try_for_each`], on two threads. Each makes a batch while the other uses its own,
+/// so no item has to travel between processors.
+pub fn try_for_each<T, E: Send>(
     items: impl Iterator<Item = T> + Send,
-    mut consume: impl FnMut(&T) -> Result<(), E>,
+    mut consume: impl FnMut(&mut T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let mut items = items.fuse();
-    let mut batches = iter::repeat_with(|| Arc::from_iter(items.by_ref().take(BATCH_ITEMS)))
-        .take_while(|batch: &Arc<[T]>| !batch.is_empty());
-    let first = batches.next().unwrap_or_default();
-    if first.len() < BATCH_ITEMS {
-        return first.iter().try_for_each(consume);
+    let mut outcome = Ok(());
+    let (items, consumer) = (Mutex::new(items.fuse()), Mutex::new((&mut consume, &mut outcome)));
+    // A lock is poisoned only by a panic, which the scope passes on.
+    let take_turn = || -> Option<()> {
+        let mut items = items.lock().ok()?;
+        let mut batch = Vec::from_iter(items.by_ref().take(BATCH_ITEMS));
+        // Taking one lock before letting go of the other keeps the batches in order.
+        let (consume, outcome) = &mut *consumer.lock().ok()?;
+        drop(items);
+        if outcome.is_ok() {
+            **outcome = batch.iter_mut().try_for_each(consume);
+        }
+        (outcome.is_ok() && batch.len() == BATCH_ITEMS).then_some(())
+    };
+    if take_turn().is_some() {
+        let work = || while take_turn().is_some() {};
+        thread::scope(|scope| {
+            // A thread that cannot be started leaves its turns to this one.
+            drop(thread::Builder::new().spawn_scoped(scope, work));
+            work();
+        });
     }
-    thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
-        // Memory is freed most cheaply by the thread that took it, so that holds on the longest.
-        let mut sent = VecDeque::new();
-        let send = move |batch: Arc<[T]>| {
-            sent.truncate(BATCHES_AHEAD + 1);
-            sent.push_front(Arc::clone(&batch));
-            sender.send(batch)
-        };
-        drop(thread::Builder::new().spawn_scoped(scope, || batches.try_for_each(send)));
-        iter::once(first).chain(receiver).try_for_each(|it| it.iter().try_for_each(&mut consume))
-    })?;
-    // Some are left only if the thread could not be started.
-    items.try_for_each(|item| consume(&item))
+    outcome
 }
 
 /// The same, for a consumer that cannot fail.
-pub fn for_each<T: Send + Sync>(
-    items: impl Iterator<Item = T> + Send,
-    mut consume: impl FnMut(&T),
-) {
-    let Ok(()) = try_for_each::<_, std::convert::Infallible>(items, |item| {
+pub fn for_each<T>(items: impl Iterator<Item = T> + Send, mut consume: impl FnMut(&mut T) + Send) {
+    let Ok(()) = try_for_each::<_, Infallible>(items, |item| {
         consume(item);
         Ok(())
     });
@@ -59,7 +58,7 @@ mod tests {
             assert_eq!(seen, Vec::from_iter(0..count));
         }
         assert_eq!(
-            try_for_each(0.., |&item| if item < 100 { Ok(()) } else { Err(item) }),
+            try_for_each(0.., |&mut item| if item < 100 { Ok(()) } else { Err(item) }),
             Err(100)
         );
     }

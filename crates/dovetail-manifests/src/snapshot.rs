@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use dovetail_api::{Budget, Disruption, LabelRules, NodeClaim, NodePool, labels};
 use dovetail_cloud::{Catalog, ClassKind, OfflineProvider};
-use dovetail_planner::cluster::{BufferPods, Cluster, PodName};
+use dovetail_planner::cluster::{BufferPods, Cluster, PodName, Prototype};
 use dovetail_planner::config::Gate;
 use dovetail_planner::disruption::{Assessment, Disruptor};
 use dovetail_planner::pricing::PoolCatalogs;
@@ -158,7 +158,7 @@ impl Snapshot {
     /// The pods of the input, without those that were made for its workloads. They are kept
     /// packed, less bulky fields that no plan reads, and each is made as it is asked for.
     pub fn pods(&self) -> impl ExactSizeIterator<Item = Pod> {
-        self.builtin.pods.iter().map(PackedPod::unpack)
+        self.builtin.pods.iter().map(|pod| pod.unpack())
     }
 
     /// One of those.
@@ -167,7 +167,7 @@ impl Snapshot {
             pod.metadata.name.as_deref() == Some(name.name())
                 && pod.metadata.namespace.as_deref() == Some(name.namespace())
         };
-        self.builtin.pods.iter().find(is_named).map(PackedPod::unpack)
+        self.builtin.pods.iter().map(Box::as_ref).find(is_named).map(PackedPod::unpack)
     }
 
     /// When parsing had ended and the admission of pods began, for timing a plan.
@@ -312,7 +312,13 @@ fn cluster_of(builtin: &builtin::Admitted, karpenter: &karpenter::Admitted) -> C
     builtin.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
     builtin.stateful_sets.iter().for_each(|set| cluster.upsert(set));
     builtin.replica_sets.iter().for_each(|set| cluster.upsert(set));
-    pipeline::for_each(PackedPod::unpack_runs(&builtin.pods), |pods| cluster.upsert_pods(pods));
+    let runs = builtin.pods.chunk_by(|a, b| a.has_body_of(b));
+    pipeline::for_each(
+        runs.map(|run| (Prototype::new(run[0].unpack()), run)),
+        |(prototype, run)| {
+            run.iter().for_each(|pod| cluster.upsert_replica(prototype, pod.replica()));
+        },
+    );
     builtin.replicas.iter().for_each(|it| add_replicas(&mut cluster, it, &it.names));
     cluster
 }

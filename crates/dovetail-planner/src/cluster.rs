@@ -19,6 +19,7 @@ mod pod_name;
 mod pods;
 mod preemption;
 mod profile;
+mod prototype;
 mod selectors;
 mod shape;
 mod sizes;
@@ -51,8 +52,10 @@ pub(crate) use pdbs::Pdb;
 pub use pod::PodRecord;
 pub(crate) use pod::Progress;
 pub use pod_name::PodName;
+pub use prototype::{Prototype, Replica};
+pub use shape::BINDING_LABELS;
 pub(crate) use workloads::Scale;
-pub use workloads::Workload;
+pub use workloads::{ROLLOUT_HASH_LABEL, Workload};
 
 pub(crate) use profile::{PreferredSpread, Profile, RequiredSpread, Restriction, SpecError, Term};
 pub(crate) use sizes::Shortfalls;
@@ -131,22 +134,22 @@ impl Cluster {
         self.pods.insert(template, names);
     }
 
-    /// As [`upsert`](Self::upsert) for each pod, but quicker where replicas follow each other.
-    pub fn upsert_pods(&mut self, pods: &[Pod]) {
+    /// As [`upsert`](Self::upsert), for a pod whose spec and status have been read already.
+    pub fn upsert_replica(&mut self, prototype: &mut Prototype, replica: Replica<'_>) {
         self.revision += 1;
-        for replicas in pods.chunk_by(shape::are_alike) {
-            self.imply_namespace(&replicas[0]);
-            let common = self.pods.share(&replicas[0], replicas.len());
-            for pod in replicas {
-                let record = self.pods.insert_one(pod, &common);
-                if record.has_finished() {
-                    continue;
-                }
-                self.daemons.observe(&record);
-                if let Some(node) = record.node().filter(|_| record.owner == Owner::Node) {
-                    self.learn_from(node);
-                }
-            }
+        prototype.turn_into(replica);
+        self.store_pod(&prototype.pod, prototype.common.clone());
+    }
+
+    fn store_pod(&mut self, pod: &Pod, common: prototype::Common) {
+        self.imply_namespace(pod);
+        let record = self.pods.insert_one(pod, common);
+        if record.has_finished() {
+            return;
+        }
+        self.daemons.observe(&record);
+        if let Some(node) = record.node().filter(|_| record.owner == Owner::Node) {
+            self.learn_from(node);
         }
     }
 

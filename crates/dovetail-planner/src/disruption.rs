@@ -215,6 +215,7 @@ impl Disruptor {
             }
             let mut moves = emptiness::removals(&candidates);
             moves.extend(swaps.iter().map(|(swap, _)| swap.clone()));
+            moves.iter_mut().for_each(|it| it.impacts = impact::of(&it.retired, &mut blockers));
             let repacked = consolidation::repack(
                 self,
                 instance_types,
@@ -229,7 +230,6 @@ impl Disruptor {
             coverage::attribute(&self.provisioner, cluster, instance_types, &mut moves);
             // A buffer's pods have kept their room in the plan, but there is nothing to evict.
             moves.iter_mut().for_each(|it| it.transfers.retain(|it| it.pod.buffer().is_none()));
-            moves.iter_mut().for_each(|it| it.impacts = impact::of(it, &mut blockers));
             Assessment::new(&candidates, moves, allowances.to_vec(), next_claims)
         };
         let assessment = keeping(&[]);

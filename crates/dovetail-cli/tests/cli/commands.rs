@@ -128,15 +128,18 @@ fn convert_writes_valid_v1_that_plans_alike() {
 
 #[test]
 fn a_dumped_pod_passes_through_convert_whole_though_its_environment_is_not_checked() {
-    let pod = |uid: &str| {
+    let yaml = |uid: &str| {
         let spec = "spec: {containers: [{name: app, env: [{name: A, valeu: b}]}]}";
         format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a, uid: {uid}}}, {spec}}}")
     };
-    let folder = Folder::new().with("dumped.yaml", pod("u")).with("typed.yaml", pod("null"));
-    let converted = documents(folder.run("convert -f dumped.yaml").succeeded());
-    assert_eq!(converted[0]["spec"]["containers"][0]["env"][0]["valeu"], "b");
-    let is_noticed = |file| folder.run(&format!("validate -f {file}")).stderr.contains("valeu");
-    assert_eq!(["dumped.yaml", "typed.yaml"].map(is_noticed), [false, true]);
+    let json = |uid: &str| documents(&yaml(uid))[0].to_string();
+    for (dumped, typed) in [(yaml("u"), yaml("null")), (json("u"), json("null"))] {
+        let folder = Folder::new().with("dumped", dumped).with("typed", typed);
+        let converted = documents(folder.run("convert -f dumped").succeeded());
+        assert_eq!(converted[0]["spec"]["containers"][0]["env"][0]["valeu"], "b");
+        let is_noticed = |file| folder.run(&format!("validate -f {file}")).stderr.contains("valeu");
+        assert_eq!(["dumped", "typed"].map(is_noticed), [false, true]);
+    }
 }
 
 #[test]

@@ -11,9 +11,9 @@ use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use super::kinds::{Kind, SPEC, TEMPLATE_SPEC};
-use super::packed_pod::PackedPod;
+use super::packed_pod::{Bodies, PackedPod};
 use super::pod_validation::amount;
-use super::store::{ObjectStore, Pack, SharedTexts};
+use super::store::{ObjectStore, Pack};
 use super::{Replicas, containers_mut, is_admitted, namespace_of};
 use crate::Caveat;
 use crate::diagnostic::{Diagnostics, Origin, Problem};
@@ -61,7 +61,7 @@ impl<'a> Admission<'a> {
         if !is_admitted(&packed.metadata) {
             let mut pod = packed.unpack();
             self.admit_new_pod(&mut pod, SPEC, origin, diagnostics);
-            *packed = PackedPod::pack(pod, &mut SharedTexts::default());
+            *packed = PackedPod::pack(pod, &mut Bodies::default());
         }
     }
 

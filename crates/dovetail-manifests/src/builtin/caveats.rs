@@ -1,6 +1,6 @@
 //! Pods that add less to a plan than they would to a bill.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use super::{BuiltinObjects, Outline, Replicas, name_of, namespace_of};
 use crate::{Caveat, Diagnostics};
@@ -36,7 +36,7 @@ pub fn note_odd_pods(
     note(caveat.with_hint("give them requests, or their namespace a LimitRange"), &|pod| {
         pod.requests_nothing
     });
-    let nodes: HashSet<_> = objects.nodes.metadata().map(name_of).collect();
+    let nodes: FxHashSet<_> = objects.nodes.metadata().map(name_of).collect();
     let caveat = Caveat::not_counted("these pods are bound to nodes that are not in the input");
     note(caveat.with_hint("add the nodes, or remove `nodeName`"), &|pod| {
         pod.node.as_deref().is_some_and(|name| !nodes.contains(name))

@@ -1,17 +1,16 @@
 //! A pod as it is kept. The generated types take 15 KiB for a typical one, and a dump has up to
 //! 150,000.
 
-use std::iter;
 use std::sync::Arc;
 
+use dovetail_planner::cluster::Replica;
 use dovetail_resources::{CPU, MEMORY, pod_requests};
+use indexmap::IndexSet;
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus, Volume};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use rustc_hash::FxBuildHasher;
 
-use super::store::{Pack, SharedTexts};
-
-/// The most pods that are unpacked at once.
-const LONGEST_RUN: usize = 16;
+use super::store::Pack;
 
 type Body = (Option<PodSpec>, Option<PodStatus>);
 
@@ -27,7 +26,7 @@ pub struct PackedPod {
 }
 
 /// Facts about a pod's spec.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Outline {
     pub node: Option<Box<str>>,
     /// Neither CPU nor memory.
@@ -40,53 +39,62 @@ pub struct Outline {
     pub has_inline_disk: bool,
 }
 
+/// One copy of each body that packed pods have.
+#[derive(Default)]
+pub struct Bodies {
+    /// This set keeps its hashes, so the texts are not read again as it grows.
+    texts: IndexSet<Arc<str>, FxBuildHasher>,
+    /// With its text and its outline. Replicas mostly come in a row.
+    latest: Option<(Body, Arc<str>, Outline)>,
+}
+
+impl Bodies {
+    fn share(&mut self, body: Body) -> (Arc<str>, Outline) {
+        self.latest.take_if(|(latest, ..)| *latest != body);
+        let (_, text, outline) = self.latest.get_or_insert_with(|| {
+            let text = serde_json::to_string(&body).expect("a pod's maps have text keys");
+            let (at, _) = self.texts.insert_full(text.into());
+            let text = Arc::clone(&self.texts[at]);
+            let outline = body.0.as_ref().map(Outline::of).unwrap_or_default();
+            (body, text, outline)
+        });
+        (Arc::clone(text), outline.clone())
+    }
+}
+
 impl Pack<Pod> for PackedPod {
-    fn pack(Pod { metadata, mut spec, mut status }: Pod, texts: &mut SharedTexts) -> Self {
-        let outline = spec.as_ref().map(Outline::of).unwrap_or_default();
+    type Shared = Bodies;
+
+    fn pack(Pod { metadata, mut spec, mut status }: Pod, bodies: &mut Bodies) -> Self {
+        let node = spec.as_ref().and_then(node_of);
         if let Some(spec) = &mut spec {
             // Nearly every pod has one, for its token, and no plan reads it.
             spec.volumes.iter_mut().for_each(|all| all.retain(|it| it.projected.is_none()));
             spec.node_name = None;
         }
         let started = status.as_mut().and_then(|status| status.start_time.take());
-        let body = serde_json::to_string(&(&spec, &status)).expect("a pod's maps have text keys");
-        Self {
-            metadata,
-            phase: status.and_then(|status| status.phase),
-            outline,
-            started,
-            body: texts.share(&body),
-        }
+        let phase = status.as_ref().and_then(|status| status.phase.clone());
+        let (body, outline) = bodies.share((spec, status));
+        Self { metadata, phase, outline: Outline { node, ..outline }, started, body }
     }
 }
 
 impl PackedPod {
     pub fn unpack(&self) -> Pod {
-        self.with_body(self.read_body())
-    }
-
-    /// Some pods, a few replicas at a time, so that their body is read only once.
-    pub fn unpack_runs(pods: &[Self]) -> impl Iterator<Item = Vec<Pod>> {
-        let replicas = pods.chunk_by(|a, b| Arc::ptr_eq(&a.body, &b.body));
-        replicas.flat_map(|all| all.chunks(LONGEST_RUN)).map(|run| {
-            let bodies = iter::repeat_n(run[0].read_body(), run.len());
-            run.iter().zip(bodies).map(|(pod, body)| pod.with_body(body)).collect()
-        })
-    }
-
-    fn read_body(&self) -> Body {
-        serde_json::from_str(&self.body).expect("a pod reads as it writes")
-    }
-
-    fn with_body(&self, (spec, status): Body) -> Pod {
-        let mut pod = Pod { metadata: self.metadata.clone(), spec, status };
-        if let Some(spec) = &mut pod.spec {
-            spec.node_name = self.outline.node.as_deref().map(str::to_owned);
-        }
-        if let Some(status) = &mut pod.status {
-            status.start_time.clone_from(&self.started);
-        }
+        let (spec, status) = serde_json::from_str(&self.body).expect("a pod reads as it writes");
+        let mut pod = Pod { spec, status, ..Pod::default() };
+        self.replica().apply_to(&mut pod);
         pod
+    }
+
+    /// What sets it apart from the pods that have its body.
+    pub fn replica(&self) -> Replica<'_> {
+        let (node, started) = (self.outline.node.as_deref(), self.started.as_ref());
+        Replica { metadata: &self.metadata, node, started }
+    }
+
+    pub fn has_body_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.body, &other.body)
     }
 
     pub fn is_active(&self) -> bool {
@@ -101,7 +109,7 @@ impl Outline {
         let has_ephemeral_volume = mounts(|it| it.ephemeral.is_some());
         let requests = pod_requests(spec);
         Self {
-            node: spec.node_name.as_deref().filter(|name| !name.is_empty()).map(Box::from),
+            node: node_of(spec),
             requests_nothing: requests
                 .is_ok_and(|it| it.get(CPU).is_zero() && it.get(MEMORY).is_zero()),
             selects_namespaces: selects_namespaces(spec),
@@ -110,6 +118,10 @@ impl Outline {
             has_inline_disk: mounts(|it| it.aws_elastic_block_store.is_some()),
         }
     }
+}
+
+fn node_of(spec: &PodSpec) -> Option<Box<str>> {
+    spec.node_name.as_deref().filter(|name| !name.is_empty()).map(Box::from)
 }
 
 fn selects_namespaces(spec: &PodSpec) -> bool {
@@ -136,10 +148,9 @@ mod tests {
             from_value(json!({"metadata": {"name": node}, "spec": spec, "status": status})).unwrap()
         };
         let pods = [replica("a", "2026-01-01T00:00:00Z"), replica("b", "2026-01-02T00:00:00Z")];
-        let texts = &mut SharedTexts::default();
-        let packed = pods.clone().map(|pod| PackedPod::pack(pod, texts));
-        assert!(Arc::ptr_eq(&packed[0].body, &packed[1].body));
-        assert_eq!(Vec::from_iter(PackedPod::unpack_runs(&packed)), [&pods]);
+        let bodies = &mut Bodies::default();
+        let packed = pods.clone().map(|pod| PackedPod::pack(pod, bodies));
+        assert!(packed[0].has_body_of(&packed[1]));
         assert_eq!(packed.map(|pod| pod.unpack()), pods);
     }
 }

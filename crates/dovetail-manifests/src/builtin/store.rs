@@ -2,35 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::marker::PhantomData;
-use std::sync::Arc;
+use std::mem;
 
 use dovetail_api::FieldPath;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use rustc_hash::FxHashSet;
 
 use super::kinds::{Kind, KindName, Scope};
 use super::{name_of, namespace_of, pod_validation, unknown_fields};
 use crate::diagnostic::{Diagnostics, Origin, Problem};
 use crate::limits;
-use crate::parse::{Object, decode};
+use crate::parse::{Bulk, Object, decode};
 
 /// Kept in order of name, so that the order of the input cannot change a plan. Each is
 /// kept as an `S`.
-pub struct ObjectStore<K, S = K> {
-    objects: BTreeMap<(String, String), (Box<S>, Origin)>,
-    texts: SharedTexts,
-    kind: PhantomData<K>,
+pub struct ObjectStore<K, S: Pack<K> = K> {
+    /// By namespace, and then by name.
+    objects: BTreeMap<String, BTreeMap<String, (Box<S>, Origin)>>,
+    len: usize,
+    shared: S::Shared,
     unknown_fields: unknown_fields::Classifier,
 }
 
-impl<K, S> Default for ObjectStore<K, S> {
+impl<K, S: Pack<K>> Default for ObjectStore<K, S> {
     fn default() -> Self {
         Self {
             objects: BTreeMap::new(),
-            texts: SharedTexts::default(),
-            kind: PhantomData,
+            len: 0,
+            shared: S::Shared::default(),
             unknown_fields: unknown_fields::Classifier::default(),
         }
     }
@@ -38,26 +37,17 @@ impl<K, S> Default for ObjectStore<K, S> {
 
 /// A form in which a `K` can be kept.
 pub trait Pack<K> {
-    fn pack(object: K, texts: &mut SharedTexts) -> Self;
+    /// What the objects of one store have in common.
+    type Shared: Default;
+
+    fn pack(object: K, shared: &mut Self::Shared) -> Self;
 }
 
 impl<K> Pack<K> for K {
-    fn pack(object: K, _: &mut SharedTexts) -> Self {
+    type Shared = ();
+
+    fn pack(object: K, (): &mut ()) -> Self {
         object
-    }
-}
-
-/// One copy of each text that packed objects have.
-#[derive(Default)]
-pub struct SharedTexts(FxHashSet<Arc<str>>);
-
-impl SharedTexts {
-    pub fn share(&mut self, text: &str) -> Arc<str> {
-        self.0.get(text).cloned().unwrap_or_else(|| {
-            let text = Arc::from(text);
-            self.0.insert(Arc::clone(&text));
-            text
-        })
     }
 }
 
@@ -78,13 +68,14 @@ impl<K: Kind, S: Pack<K> + PartialEq> AnyStore for ObjectStore<K, S> {
     }
 
     fn len(&self) -> usize {
-        self.objects.len()
+        self.len
     }
 
     fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
         let origin = object.origin();
-        let (mut value, unknown) = match object.check_size().and_then(|()| decode::<K>(object.node))
-        {
+        let bulk = Bulk::of(object.api_version, object.kind, object.node.get("metadata"));
+        let decoded = object.check_size().and_then(|()| decode::<K>(object.node, bulk));
+        let (mut value, unknown) = match decoded {
             Ok(decoded) => decoded,
             Err(problem) => return diagnostics.error(&origin, problem),
         };
@@ -122,45 +113,65 @@ impl<K: Kind> ObjectStore<K> {
 }
 
 impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.objects.keys().map(String::as_str)
+    }
+
     pub fn get(&self, namespace: &str, name: &str) -> Option<&S> {
-        self.objects.get(&(namespace.to_owned(), name.to_owned())).map(|(object, _)| &**object)
+        self.objects.get(namespace)?.get(name).map(|(object, _)| &**object)
     }
 
     /// The objects of a namespace whose names start with `prefix`.
     pub fn starting_with<'a>(
         &'a self,
-        namespace: &'a str,
+        namespace: &str,
         prefix: &str,
     ) -> impl Iterator<Item = &'a S> + use<'a, K, S> {
         let prefix = prefix.to_owned();
-        self.objects
-            .range((namespace.to_owned(), prefix.clone())..)
-            .take_while(move |((space, name), _)| space == namespace && name.starts_with(&prefix))
+        let later = self.objects.get(namespace).map(|named| named.range(prefix.clone()..));
+        (later.into_iter().flatten())
+            .take_while(move |(name, _)| name.starts_with(&prefix))
             .map(|(_, (object, _))| &**object)
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&S, &Origin)> {
-        self.objects.values().map(|(object, origin)| (&**object, origin))
+    pub fn iter(&self) -> impl Iterator<Item = (&S, &Origin)> {
+        self.objects.values().flatten().map(|(_, (object, origin))| (&**object, origin))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&mut S, &Origin)> {
-        self.objects.values_mut().map(|(object, origin)| (&mut **object, &*origin))
+        self.objects.values_mut().flatten().map(|(_, (object, origin))| (&mut **object, &*origin))
     }
 
     pub fn take(&mut self) -> Vec<S> {
-        std::mem::take(&mut self.objects).into_values().map(|(object, _)| *object).collect()
+        let mut all = Vec::with_capacity(self.len);
+        all.extend(self.take_boxed().map(|object| *object));
+        all
+    }
+
+    /// The same without moving them, for when there are very many.
+    pub fn take_boxed(&mut self) -> impl Iterator<Item = Box<S>> + use<K, S> {
+        self.len = 0;
+        mem::take(&mut self.objects).into_values().flatten().map(|(_, (object, _))| object)
     }
 
     /// The same object may come twice, as when two files overlap. Two versions of it may not.
     pub fn insert(&mut self, object: K, origin: Origin) -> Result<(), Problem> {
-        if self.objects.len() >= limits::PODS {
+        if self.len >= limits::PODS {
             return Err(Problem::new(format!("is over the limit of {} of a kind", limits::PODS)));
         }
         let metadata = object.metadata();
-        let key = (namespace_of(metadata).into(), name_of(metadata).into());
-        let object = S::pack(object, &mut self.texts);
-        match self.objects.entry(key) {
-            Entry::Vacant(place) => drop(place.insert((Box::new(object), origin))),
+        let named = self.objects.entry(namespace_of(metadata).into()).or_default();
+        let place = named.entry(name_of(metadata).into());
+        let object = S::pack(object, &mut self.shared);
+        match place {
+            Entry::Vacant(place) => {
+                place.insert((Box::new(object), origin));
+                self.len += 1;
+            }
             Entry::Occupied(first) if *first.get().0 == object => {}
             Entry::Occupied(first) => return Err(super::defined_twice(&first.get().1)),
         }
@@ -179,7 +190,7 @@ impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
                     Problem::new("is required").in_field(FieldPath::of(&["metadata", "name"]))
                 );
             };
-            let mut names = (self.objects.len()..).map(|number| format!("{prefix}{number}"));
+            let mut names = (self.len..).map(|number| format!("{prefix}{number}"));
             metadata.name = names.find(|name| self.get(namespace_of(metadata), name).is_none());
         }
         Ok(())
@@ -200,7 +211,7 @@ fn check_count(object: &impl Kind) -> Result<(), Problem> {
 fn strip_containers(spec: &mut PodSpec) {
     for container in super::containers_mut(spec) {
         *container = Container {
-            name: std::mem::take(&mut container.name),
+            name: mem::take(&mut container.name),
             ports: container.ports.take(),
             resources: container.resources.take(),
             restart_policy: container.restart_policy.take(),

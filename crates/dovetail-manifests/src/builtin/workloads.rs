@@ -5,6 +5,7 @@ mod members;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use dovetail_planner::cluster::ROLLOUT_HASH_LABEL;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 
@@ -16,12 +17,10 @@ use crate::controllers::{Effects, Identity, ROLLOUT, Scaler};
 use crate::diagnostic::{Diagnostics, Origin, Problem, count};
 use crate::{Caveat, limits};
 
-const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
-
 /// Whether a pod is a Rollout's, and may have been resized. Only its ReplicaSet then says how large
 /// its replacement pod will be.
 pub fn needs_replica_set(pod: &ObjectMeta) -> bool {
-    label(pod, ROLLOUT_HASH).is_some() && pod.generation != Some(1)
+    label(pod, ROLLOUT_HASH_LABEL).is_some() && pod.generation != Some(1)
 }
 
 /// An object's namespace, kind and name.
@@ -80,7 +79,7 @@ impl<'a> Expander<'a> {
             }
         }
         let scaled = others.iter().map(|(it, _)| (&*it.namespace, &*it.kind, &*it.name)).collect();
-        let (members, total) = (Members::new(objects, others), objects.pods.iter().len());
+        let (members, total) = (Members::new(objects, others), objects.pods.len());
         let (numbers, peak_total, made) = Default::default();
         Self { objects, diagnostics, members, scalers, scaled, numbers, total, peak_total, made }
     }

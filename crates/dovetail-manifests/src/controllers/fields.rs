@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::builtin::{harmful_field, pod_error};
 use crate::diagnostic::Problem;
-use crate::parse::{KnownFields, Node, Value, decode, schema_of};
+use crate::parse::{Bulk, KnownFields, Node, Value, decode, schema_of};
 
 /// A place in an object, which may be empty. A problem on the way to it shows once it is read.
 #[derive(Clone)]
@@ -91,7 +91,10 @@ impl<'a> Fields<'a> {
     }
 
     fn decode<T: DeserializeOwned>(&self) -> Result<Option<(T, Vec<FieldPath>)>, Problem> {
-        self.node()?.map(decode).transpose().map_err(|problem| self.within(problem))
+        self.node()?
+            .map(|node| decode(node, Bulk::NONE))
+            .transpose()
+            .map_err(|problem| self.within(problem))
     }
 
     pub fn required<T: DeserializeOwned + JsonSchema>(&self) -> Result<T, Problem> {

@@ -29,7 +29,8 @@ pub async fn visit(
     for kind in kinds {
         let read = |text: &str| {
             let text = &mut text.as_bytes();
-            let source = Source { name: "<cluster>".into(), text, is_from_folder: false };
+            let source =
+                Source { name: "<cluster>".into(), text, is_from_folder: false, skips_bulk: true };
             parse::read(source, diagnostics, visit)
         };
         let listed = list(client, kind, read).await;

@@ -15,22 +15,24 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 /// Of the packages in a folder that has several.
 const MAX_NAMED: usize = 8;
 
-/// What to do with kustomizations and charts.
+/// What the objects are read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Packages {
-    Rendered,
-    AsFiles,
+pub enum Purpose {
+    /// Kustomizations and charts are rendered, and fields that no plan reads may be left out.
+    Planning,
+    /// Files are taken as they are.
+    Rewriting,
 }
 
 /// Visits each object in the paths. A path given twice, by any name, is read once.
 pub fn visit(
     paths: &[impl AsRef<Path>],
-    packages: Packages,
+    purpose: Purpose,
     diagnostics: &mut Diagnostics,
     visit: &mut Visitor<'_>,
 ) {
     let (seen, found) = Default::default();
-    let mut walk = Walk { diagnostics, visit, packages, found, seen, objects: 0 };
+    let mut walk = Walk { diagnostics, visit, purpose, found, seen, objects: 0 };
     for path in paths.iter().map(AsRef::as_ref) {
         walk.path(path, false);
         walk.render_found(path);
@@ -49,7 +51,7 @@ fn name_of(path: &Path) -> Arc<str> {
 struct Walk<'a> {
     diagnostics: &'a mut Diagnostics,
     visit: &'a mut Visitor<'a>,
-    packages: Packages,
+    purpose: Purpose,
     /// The packages under the path that is being read.
     found: Vec<Package>,
     seen: HashSet<PathBuf>,
@@ -62,7 +64,7 @@ impl Walk<'_> {
         if !self.seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())) {
             return;
         }
-        if self.packages == Packages::Rendered && path != "-" {
+        if self.purpose == Purpose::Planning && path != "-" {
             if let Some(package) = Package::at(path) {
                 return self.found.push(package);
             }
@@ -108,7 +110,7 @@ impl Walk<'_> {
         let text = &mut text::decode(io::Cursor::new(package.render()?));
         package.caveat().into_iter().for_each(|caveat| self.diagnostics.note(caveat));
         let name = format!("<{}>", package.command()).into();
-        let source = Source { name, text, is_from_folder: false };
+        let source = Source { name, text, is_from_folder: false, skips_bulk: true };
         self.read(source).map_err(|error| text::unreadable(&error))
     }
 
@@ -127,7 +129,8 @@ impl Walk<'_> {
     }
 
     fn file(&mut self, path: &Path, is_from_folder: bool) -> io::Result<()> {
-        self.read(Source { name: name_of(path), text: &mut text::open(path)?, is_from_folder })
+        let (name, skips_bulk) = (name_of(path), self.purpose == Purpose::Planning);
+        self.read(Source { name, text: &mut text::open(path)?, is_from_folder, skips_bulk })
     }
 
     fn read(&mut self, source: Source<'_>) -> io::Result<()> {

@@ -11,9 +11,8 @@ use crate::limits;
 /// Half of a dump can be this field of `metadata`. Only the API server reads it, so it is dropped.
 pub const MANAGED_FIELDS: &str = "managedFields";
 
+#[derive(Default)]
 pub struct Builder<'text> {
-    /// The levels of nesting around the tree.
-    depth: usize,
     open: Vec<Collection<'text>>,
     /// The children of every open collection, innermost last. A list's items have empty keys.
     children: Vec<Field<'text>>,
@@ -34,10 +33,6 @@ impl Collection<'_> {
 }
 
 impl<'text> Builder<'text> {
-    pub fn at_depth(depth: usize) -> Self {
-        Self { depth, open: Vec::with_capacity(16), children: Vec::with_capacity(64) }
-    }
-
     pub fn open(&mut self, is_map: bool, line: u32) -> Result<(), Problem> {
         self.check_nesting(1, line)?;
         self.open.push(Collection { is_map, line, first_child: self.children.len(), key: None });
@@ -47,25 +42,14 @@ impl<'text> Builder<'text> {
     /// Ends the innermost collection, which is yet to be [added](Self::add).
     pub fn close(&mut self) -> Result<Option<Node<'text>>, Problem> {
         let Some(collection) = self.open.pop() else { return Ok(None) };
-        let is_plain = collection.is_map && sort(&mut self.children[collection.first_child..]);
-        let children = self.children.drain(collection.first_child..);
-        let size = children.as_slice().iter().fold(VALUE_BYTES, |size, child| {
-            size.saturating_add(child.node.size).saturating_add(bytes(&child.key))
-        });
-        let value = if !collection.is_map {
-            Value::List(children.map(|child| child.node).collect())
-        } else if is_plain {
-            Value::Map(children.collect())
-        } else {
-            Value::Map(merge_fields(children.collect())?.into())
-        };
-        Ok(Some(Node { line: collection.line, size, value }))
+        let Collection { is_map, line, first_child, .. } = collection;
+        gather(is_map, line, &mut self.children, first_child).map(Some)
     }
 
     /// Adds a key or a value to the innermost collection.
     pub fn add(&mut self, node: Node<'text>) -> Result<(), Problem> {
         match node.value {
-            _ if !self.awaits_key() => drop(self.add_value(node)),
+            _ if !self.awaits_key() => self.add_value(node),
             Value::Plain(key) | Value::Text(key) => self.add_key(key, node.line),
             Value::Null => self.add_key(Cow::Borrowed("null"), node.line),
             _ => return Err(Problem::new("a key must be text").on_line(node.line)),
@@ -73,28 +57,21 @@ impl<'text> Builder<'text> {
         Ok(())
     }
 
-    pub fn add_key(&mut self, key: Cow<'text, str>, line: u32) {
+    fn add_key(&mut self, key: Cow<'text, str>, line: u32) {
         let Some(parent) = self.open.last_mut() else { return };
         if parent.first_child == self.children.len() {
-            // The JSON parser knows the line of a key, but not that of the brace before it.
             parent.line = line;
         }
         parent.key = Some((key, line));
     }
 
-    /// With no collection open, the value is the whole tree, and is given back.
-    pub fn add_value(&mut self, node: Node<'text>) -> Option<Node<'text>> {
-        let node = if self.drops_next() { Node::scalar(Value::Null, node.line) } else { node };
-        let Some(parent) = self.open.last_mut() else { return Some(node) };
+    fn add_value(&mut self, node: Node<'text>) {
+        let is_dropped = matches!(&self.open[..], [.., outer, inner]
+            if inner.key().is_some_and(|key| is_dropped(outer.key(), key)));
+        let node = if is_dropped { Node::scalar(Value::Null, node.line) } else { node };
+        let Some(parent) = self.open.last_mut() else { return };
         let (key, line) = parent.key.take().unwrap_or((Cow::Borrowed(""), node.line));
         self.children.push(Field { key, node: Node { line, ..node } });
-        None
-    }
-
-    /// Whether the next value is of no interest, so that a parser may pass over it.
-    pub fn drops_next(&self) -> bool {
-        matches!(&self.open[..], [.., outer, inner]
-            if inner.key() == Some(MANAGED_FIELDS) && outer.key() == Some("metadata"))
     }
 
     pub fn awaits_key(&self) -> bool {
@@ -131,7 +108,7 @@ impl<'text> Builder<'text> {
     }
 
     pub fn check_nesting(&self, more: usize, line: u32) -> Result<(), Problem> {
-        let depth = self.depth + self.open.len() + more;
+        let depth = self.open.len() + more;
         if depth > limits::NESTING { Err(too_deep(line)) } else { Ok(()) }
     }
 
@@ -140,6 +117,33 @@ impl<'text> Builder<'text> {
         let end = self.children.len();
         &self.children[start(depth).unwrap_or(end)..start(depth + 1).unwrap_or(end)]
     }
+}
+
+/// Whether a field is of no interest, given the key of its map.
+pub fn is_dropped(parent: Option<&str>, key: &str) -> bool {
+    key == MANAGED_FIELDS && parent == Some("metadata")
+}
+
+/// Takes the children from `first` on, and makes a collection of them.
+pub fn gather<'text>(
+    is_map: bool,
+    line: u32,
+    children: &mut Vec<Field<'text>>,
+    first: usize,
+) -> Result<Node<'text>, Problem> {
+    let is_plain = is_map && sort(&mut children[first..]);
+    let children = children.drain(first..);
+    let size = children.as_slice().iter().fold(VALUE_BYTES, |size, child| {
+        size.saturating_add(child.node.size).saturating_add(bytes(&child.key))
+    });
+    let value = if !is_map {
+        Value::List(children.map(|child| child.node).collect())
+    } else if is_plain {
+        Value::Map(children.collect())
+    } else {
+        Value::Map(merge_fields(children.collect())?.into())
+    };
+    Ok(Node { line, size, value })
 }
 
 pub fn too_deep(line: u32) -> Problem {

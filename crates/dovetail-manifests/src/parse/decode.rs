@@ -12,43 +12,21 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visit
 
 use super::lazy_path::{LazyPath, keys_of};
 use super::tree::{Field, Node, Value};
-use super::{quantity, scalar};
+use super::{Bulk, quantity, scalar};
 use crate::diagnostic::Problem;
 
 /// RFC 3339 has no earlier time, so one could be read but not written again.
 const YEAR_ZERO: Timestamp = Timestamp::constant(-62_167_219_200, 0);
 
 /// Returns the value, and the fields that its type does not have.
-pub fn decode<T: DeserializeOwned>(node: &Node<'_>) -> Result<(T, Vec<FieldPath>), Problem> {
+pub fn decode<T: DeserializeOwned>(
+    node: &Node<'_>,
+    bulk: Bulk,
+) -> Result<(T, Vec<FieldPath>), Problem> {
     let unknown = RefCell::new(Vec::new());
-    let decoder = Decoder { node, at: LazyPath::Root, is_admitted_pod: false, unknown: &unknown };
+    let decoder = Decoder { node, at: LazyPath::Root, bulk, unknown: &unknown };
     let value = decoder.run(T::deserialize).map_err(|error| *error.0)?;
     Ok((value, unknown.into_inner()))
-}
-
-/// The bulky fields of a type that no plan reads, and in which there is no mistake to find since a
-/// cluster has written or checked them.
-fn skipped_fields(type_name: &str, is_admitted_pod: bool) -> &'static [&'static str] {
-    match type_name {
-        "Container" if is_admitted_pod => &[
-            "args",
-            "command",
-            "env",
-            "envFrom",
-            "livenessProbe",
-            "readinessProbe",
-            "securityContext",
-            "startupProbe",
-            "volumeMounts",
-        ],
-        "NodeStatus" => &["images"],
-        "ContainerStatus" => {
-            &["containerID", "image", "imageID", "lastState", "state", "user", "volumeMounts"]
-        }
-        "PodStatus" => &["hostIP", "hostIPs", "podIP", "podIPs"],
-        "PodCondition" => &["lastProbeTime", "lastTransitionTime"],
-        _ => &[],
-    }
 }
 
 /// The problem of a key that was given twice with different values.
@@ -82,13 +60,18 @@ impl de::Error for Error {
 struct Decoder<'a, 'text> {
     node: &'a Node<'text>,
     at: LazyPath<'a>,
-    is_admitted_pod: bool,
+    bulk: Bulk,
     unknown: &'a RefCell<Vec<FieldPath>>,
 }
 
 impl<'text> Decoder<'_, 'text> {
-    fn child<'a>(&'a self, node: &'a Node<'text>, at: LazyPath<'a>) -> Decoder<'a, 'text> {
-        Decoder { node, at, is_admitted_pod: self.is_admitted_pod, unknown: self.unknown }
+    fn child<'a>(
+        &'a self,
+        node: &'a Node<'text>,
+        at: LazyPath<'a>,
+        bulk: Bulk,
+    ) -> Decoder<'a, 'text> {
+        Decoder { node, at, bulk, unknown: self.unknown }
     }
 
     /// Decodes this node, and gives its place to any problem that has none yet.
@@ -124,11 +107,11 @@ impl<'text> Decoder<'_, 'text> {
         self.node.text().and_then(read).ok_or_else(|| self.expected(what))
     }
 
-    /// `info` gives a struct's fields. Without it, any key is taken.
-    fn fields(&self, info: Option<StructInfo>) -> Result<Fields<'_, 'text>, Error> {
+    /// `known` gives a struct's fields. Without it, any key is taken.
+    fn fields(&self, known: Option<&'static [&'static str]>) -> Result<Fields<'_, 'text>, Error> {
         match self.node.value {
             Value::Map(_) | Value::Null => {
-                Ok(Fields { parent: self, info, rest: self.node.fields().iter(), current: None })
+                Ok(Fields { parent: self, known, rest: self.node.fields().iter(), current: None })
             }
             _ => Err(self.expected("a map")),
         }
@@ -208,15 +191,12 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_> {
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
-        mut self,
-        name: &'static str,
+        self,
+        _: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        self.is_admitted_pod |=
-            name == "Pod" && self.node.at(&["metadata", "uid"]).is_some_and(|uid| !uid.is_null());
-        let skipped = skipped_fields(name, self.is_admitted_pod);
-        visitor.visit_map(self.fields(Some(StructInfo { fields, skipped }))?)
+        visitor.visit_map(self.fields(Some(fields))?)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -242,7 +222,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_, '_> {
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
         let Some((index, node)) = self.rest.next() else { return Ok(None) };
-        let item = self.parent.child(node, self.parent.at.index(index));
+        let item = self.parent.child(node, self.parent.at.index(index), self.parent.bulk);
         item.run(|item| seed.deserialize(item)).map(Some)
     }
 
@@ -251,32 +231,26 @@ impl<'de> de::SeqAccess<'de> for Items<'_, '_> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct StructInfo {
-    fields: &'static [&'static str],
-    skipped: &'static [&'static str],
-}
-
 struct Fields<'a, 'text> {
     parent: &'a Decoder<'a, 'text>,
-    info: Option<StructInfo>,
+    known: Option<&'static [&'static str]>,
     rest: std::slice::Iter<'a, Field<'text>>,
     current: Option<&'a Field<'text>>,
 }
 
 impl<'a, 'text> Fields<'a, 'text> {
     fn advance(&mut self) -> Option<&'a Field<'text>> {
-        let Self { parent, info, .. } = *self;
+        let Self { parent, known, .. } = *self;
         self.current = self.rest.find(|Field { key, node }| {
-            let Some(info) = info else { return true };
+            let Some(known) = known else { return true };
             // The caller has read an object's type, and a list's items may go without one.
             let is_type =
                 matches!(parent.at, LazyPath::Root) && matches!(&**key, "apiVersion" | "kind");
-            let is_known = info.fields.contains(&&**key);
+            let is_known = known.contains(&&**key);
             if !is_known && !is_type {
                 parent.unknown.borrow_mut().push(parent.at.key(key).path());
             }
-            is_known && !is_type && !node.is_null() && !info.skipped.contains(&&**key)
+            is_known && !is_type && !node.is_null() && !parent.bulk.skips(key)
         });
         self.current
     }
@@ -294,6 +268,7 @@ impl<'de> de::MapAccess<'de> for Fields<'_, '_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
         let Field { key, node } = self.current.ok_or_else(|| self.parent.expected("a key"))?;
-        self.parent.child(node, self.parent.at.key(key)).run(|value| seed.deserialize(value))
+        let (at, bulk) = (self.parent.at.key(key), self.parent.bulk.below(key));
+        self.parent.child(node, at, bulk).run(|value| seed.deserialize(value))
     }
 }

@@ -3,11 +3,11 @@
 //!
 //! serde_json is quick only on text that is in memory. So each value that fits a [`piece`] is parsed
 //! whole, and a collection that does not is entered, and its children are taken one by one. In a run
-//! of objects, a second thread parses the next ones while the stream's sink reads the last.
+//! of objects, one thread parses the next few while another gives the last to the stream.
 
 mod piece;
 
-use self::piece::Failure;
+use self::piece::{Context, Failure, Piece};
 use super::stream::{NO_ANCHOR, Stop, Stream};
 use super::tree::Node;
 use super::window::{Position, Window, line_breaks};
@@ -20,8 +20,12 @@ pub const PIECE_BYTES: usize = 256 << 10;
 const BLANKS: [char; 4] = [' ', '\t', '\r', '\n'];
 
 /// Reads a source that has nothing but JSON.
-pub fn parse(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Stop> {
-    let mut parser = Parser { window, stream };
+pub fn parse(
+    window: &mut Window<'_>,
+    stream: &mut Stream<'_>,
+    skips_bulk: bool,
+) -> Result<(), Stop> {
+    let mut parser = Parser { window, stream, skips_bulk };
     while parser.next_token()?.is_some() {
         parser.value()?;
         parser.further_objects("")?;
@@ -30,8 +34,12 @@ pub fn parse(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Sto
 }
 
 /// Reads documents for as long as they start as JSON. YAML's flow style starts with a brace too.
-pub fn parse_leading(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Stop> {
-    let mut parser = Parser { window, stream };
+pub fn parse_leading(
+    window: &mut Window<'_>,
+    stream: &mut Stream<'_>,
+    skips_bulk: bool,
+) -> Result<(), Stop> {
+    let mut parser = Parser { window, stream, skips_bulk };
     while parser.window.peek(PIECE_BYTES)?.0.trim_start_matches(BLANKS).starts_with(['{', '[']) {
         match parser.piece(PIECE_BYTES)? {
             Ok(()) => parser.further_objects("")?,
@@ -45,6 +53,7 @@ pub fn parse_leading(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result
 struct Parser<'a, 'source, 'sink> {
     window: &'a mut Window<'source>,
     stream: &'a mut Stream<'sink>,
+    skips_bulk: bool,
 }
 
 impl Parser<'_, '_, '_> {
@@ -64,10 +73,10 @@ impl Parser<'_, '_, '_> {
 
     /// Takes the next value if it ends within `length` bytes, and otherwise takes nothing.
     fn piece(&mut self, length: usize) -> Result<Result<(), Failure>, Stop> {
-        let start = self.window.position();
+        let context = self.context();
         let (text, is_last) = self.window.peek(length)?;
-        let taken = match piece::parse(text, is_last, start, self.stream.depth()) {
-            Ok((node, taken)) => self.stream.value(&node).map(|()| taken)?,
+        let taken = match piece::parse(text, is_last, context) {
+            Ok(Piece { node, length, .. }) => self.stream.value(&node).map(|()| length)?,
             Err(failure) => return Ok(Err(failure)),
         };
         self.window.consume(taken);
@@ -77,13 +86,18 @@ impl Parser<'_, '_, '_> {
     /// Takes the objects that follow, each after a separator, as far as they have been read. It stops
     /// before anything else, so that a mistake is met and reported in the usual way.
     fn further_objects(&mut self, separator: &str) -> Result<(), Stop> {
-        let (start, mut taken) = (self.window.position(), 0);
-        let objects = objects(self.window.rest(), separator, start, self.stream.depth());
+        let (context, mut taken) = (self.context(), 0);
+        let objects = objects(self.window.rest(), separator, context);
         let outcome = pipeline::try_for_each(objects, |(node, length)| {
-            self.stream.value(node).map(|()| taken += length)
+            self.stream.value(node).map(|()| taken += *length)
         });
         self.window.consume(taken);
         outcome
+    }
+
+    fn context(&mut self) -> Context {
+        let (start, depth) = (self.window.position(), self.stream.depth());
+        Context { start, depth, skips_bulk: self.skips_bulk }
     }
 
     fn collection(&mut self) -> Result<(), Stop> {
@@ -145,8 +159,7 @@ impl Parser<'_, '_, '_> {
 fn objects<'text>(
     mut text: &'text str,
     separator: &str,
-    mut at: Position,
-    depth: usize,
+    mut at: Context,
 ) -> impl Iterator<Item = (Node<'text>, usize)> {
     std::iter::from_fn(move || {
         let rest = text.trim_start_matches(BLANKS).strip_prefix(separator)?;
@@ -155,9 +168,9 @@ fn objects<'text>(
         if !piece.starts_with('{') {
             return None;
         }
-        at.line = at.line.saturating_add(line_breaks(&text.as_bytes()[..gap]));
-        let (node, length) = piece::parse(piece, false, at, depth).ok()?;
-        at.line = at.line.saturating_add(line_breaks(&piece.as_bytes()[..length]));
+        at.start.line = at.start.line.saturating_add(line_breaks(&text.as_bytes()[..gap]));
+        let Piece { node, length, last_line } = piece::parse(piece, false, at).ok()?;
+        at.start.line = last_line;
         text = &text[gap + length..];
         Some((node, gap + length))
     })

@@ -89,8 +89,8 @@ impl<'a, 'text> Object<'a, 'text> {
     pub fn origin(&self) -> Origin {
         let metadata = |key| self.node.at(&["metadata", key]).and_then(Node::text);
         let object = match (metadata("namespace"), metadata("name")) {
-            (Some(namespace), Some(name)) => format!("{} {namespace}/{name}", self.kind),
-            (None, Some(name)) => format!("{} {name}", self.kind),
+            (Some(namespace), Some(name)) => [self.kind, " ", namespace, "/", name].concat(),
+            (None, Some(name)) => [self.kind, " ", name].concat(),
             (_, None) => self.kind.to_owned(),
         };
         Origin { source: self.source.clone(), line: Some(self.node.line), object: Some(object) }

@@ -17,6 +17,9 @@ use crate::limits;
 pub type Anchor = usize;
 pub const NO_ANCHOR: Anchor = 0;
 
+/// What takes each document, or each item of a list.
+pub type Sink<'a> = dyn FnMut(&Node<'_>) + Send + 'a;
+
 const TYPE: [&str; 2] = ["apiVersion", "kind"];
 
 /// Why the rest of a source is not read.
@@ -40,7 +43,7 @@ impl From<Problem> for Stop {
 }
 
 pub struct Stream<'sink> {
-    sink: &'sink mut dyn FnMut(&Node<'_>),
+    sink: &'sink mut Sink<'sink>,
     tree: Builder<'static>,
     /// One for each collection that is open in `tree`.
     frames: Vec<Frame>,
@@ -69,8 +72,8 @@ enum Role {
 }
 
 impl<'sink> Stream<'sink> {
-    pub fn new(sink: &'sink mut dyn FnMut(&Node<'_>)) -> Self {
-        let tree = Builder::at_depth(0);
+    pub fn new(sink: &'sink mut Sink<'sink>) -> Self {
+        let tree = Builder::default();
         Self { sink, tree, frames: Vec::new(), held: 0, anchors: HashMap::new(), aliased: 0 }
     }
 

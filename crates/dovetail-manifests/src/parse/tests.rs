@@ -1,20 +1,21 @@
 //! Sources that are larger than what is held of them.
 
-use std::cell::Cell;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value as Json, json};
 
 use super::json::PIECE_BYTES;
+use super::window::READ_BYTES;
 use super::*;
 use crate::limits;
 
 /// Counts what is read from it.
-struct Metered<'a, R>(R, &'a Cell<usize>);
+struct Metered<'a, R>(R, &'a AtomicUsize);
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|read| self.1.update(|total| total + read))
+        self.0.read(buffer).inspect(|read| _ = self.1.fetch_add(*read, Ordering::Relaxed))
     }
 }
 
@@ -37,14 +38,20 @@ struct Found {
 }
 
 fn read_all(name: &str, text: impl Read, is_from_folder: bool) -> (Vec<Found>, Vec<String>) {
-    let (meter, mut found, mut diagnostics) = (Cell::new(0), Vec::new(), Diagnostics::default());
-    let source = Source { name: name.into(), text: &mut Metered(text, &meter), is_from_folder };
+    let (meter, mut found, mut diagnostics) =
+        (AtomicUsize::new(0), Vec::new(), Diagnostics::default());
+    let source = Source {
+        name: name.into(),
+        text: &mut Metered(text, &meter),
+        is_from_folder,
+        skips_bulk: false,
+    };
     let mut visit = |object: Object<'_, '_>, _: &mut Diagnostics| {
         found.push(Found {
             object: object.origin().object.unwrap(),
             line: object.node.line,
             value: to_json(object.node, Scalars::AsQuoted).unwrap(),
-            read: meter.get(),
+            read: meter.load(Ordering::Relaxed),
         });
     };
     read(source, &mut diagnostics, &mut visit).unwrap();
@@ -65,7 +72,7 @@ fn block_item(pod: &Json) -> String {
 #[test]
 fn each_item_of_a_long_list_is_visited_before_the_rest_is_read() {
     // One is longer than a piece, and has a string that is too.
-    let padding = |number| if number == 7 { 2 * PIECE_BYTES } else { 20_001 };
+    let padding = |number| if number == 7 { 2 * PIECE_BYTES } else { READ_BYTES / 70 + 1 };
     let pods: Vec<_> = (0..160).map(|number| pod(number, padding(number))).collect();
     let lines = |pods: &[Json]| pods.iter().map(Json::to_string).collect::<Vec<_>>().join(",\n");
     let mut untyped = pods.clone();
@@ -135,7 +142,12 @@ fn mistakes_far_into_a_source_are_located_and_explained() {
     }
     let mut diagnostics = Diagnostics::default();
     let text = format!("[{json}]");
-    let source = Source { name: "a".into(), text: &mut text.as_bytes(), is_from_folder: false };
+    let source = Source {
+        name: "a".into(),
+        text: &mut text.as_bytes(),
+        is_from_folder: false,
+        skips_bulk: false,
+    };
     read(source, &mut diagnostics, &mut |_, _| {}).unwrap();
     assert!(diagnostics.iter().next().unwrap().hint().unwrap().contains("remove the comma"));
 }

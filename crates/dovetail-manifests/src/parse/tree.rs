@@ -10,6 +10,8 @@ use crate::diagnostic::Problem;
 /// What a value counts for besides its text, so that many small values are not free.
 pub const VALUE_BYTES: u32 = 32;
 
+const FEW_FIELDS: usize = 16;
+
 /// A value and where it was written.
 #[derive(Clone, Debug)]
 pub struct Node<'text> {
@@ -58,7 +60,11 @@ impl<'text> Node<'text> {
 
     pub fn get(&self, key: &str) -> Option<&Self> {
         let fields = self.fields();
-        let index = fields.binary_search_by(|field| (*field.key).cmp(key)).ok()?;
+        // Most keys differ in length, which makes a scan of a few fields the quicker.
+        let index = match fields.len() {
+            ..=FEW_FIELDS => fields.iter().position(|field| field.key == key)?,
+            _ => fields.binary_search_by(|field| (*field.key).cmp(key)).ok()?,
+        };
         Some(&fields[index].node)
     }
 

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Read};
 
 use super::line_number;
 
-/// The least that is read at once.
-const READ_BYTES: usize = 1 << 20;
+/// The least that is read at once. Parsing on two threads comes to a stop at each read.
+pub const READ_BYTES: usize = 4 << 20;
 
 /// How much parsed text is kept, so that a syntax error can be explained by the line above it.
 const LOOK_BEHIND: usize = 4 << 10;
@@ -97,5 +97,9 @@ impl<'a> Window<'a> {
 }
 
 pub fn line_breaks(bytes: &[u8]) -> u32 {
-    line_number(memchr::memchr_iter(b'\n', bytes).count())
+    line_number(match bytes.len() {
+        // As between two strings, which is too short to pay for a call.
+        ..32 => bytes.iter().filter(|&&byte| byte == b'\n').count(),
+        _ => memchr::memchr_iter(b'\n', bytes).count(),
+    })
 }

@@ -80,8 +80,8 @@ impl Eviction {
 }
 
 fn tolerates_disruption(spec: &PodSpec) -> bool {
-    let mut tolerations = spec.tolerations.iter().flatten().flat_map(read_toleration);
-    tolerations.any(|toleration| toleration.tolerates(&drain_taint()))
+    let read = |all: &Vec<_>| Vec::from_iter(all.iter().flat_map(read_toleration));
+    spec.tolerations.iter().any(|all| drain_taint().is_tolerated_by(&read(all)))
 }
 
 /// When a do-not-disrupt of this value ends, unless the value is invalid.

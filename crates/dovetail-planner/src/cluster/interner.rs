@@ -22,8 +22,8 @@ impl<T> Default for Interner<T> {
 
 impl<T: Eq + Hash> Interner<T> {
     /// The shared copy of `value`, for `users` more users.
-    pub(super) fn acquire(&mut self, value: T, users: usize) -> Arc<T> {
-        let entry = self.users.entry(Arc::new(value));
+    pub(super) fn acquire(&mut self, value: Arc<T>, users: usize) -> Arc<T> {
+        let entry = self.users.entry(value);
         let shared = Arc::clone(entry.key());
         *entry.or_default() += users;
         shared

@@ -59,7 +59,7 @@ fn name_of(object: &impl Metadata<Ty = ObjectMeta>) -> &str {
 
 impl Stored for Pod {
     fn store(&self, cluster: &mut Cluster) {
-        cluster.upsert_pods(std::slice::from_ref(self));
+        cluster.store_pod(self, super::prototype::Common::of(self));
     }
 
     fn forget(cluster: &mut Cluster, identity: Identity<'_>) {

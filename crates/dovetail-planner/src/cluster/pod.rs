@@ -11,6 +11,7 @@ use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use super::eviction::Eviction;
 use super::object::Identity;
 use super::owner::Owner;
+use super::prototype::Common;
 use super::storage::VolumeSource;
 use super::templates::Origin;
 use super::{PodName, Profile, Shape, Workload};
@@ -47,16 +48,6 @@ pub struct PodRecord {
     pub(super) starting: bool,
     phase: &'static str,
     pub(super) details: Arc<Details>,
-}
-
-/// What pods that are alike have in common. A finished pod has no profile and no labels.
-#[derive(Clone)]
-pub(super) struct Common {
-    /// Before the pod's name is taken into account.
-    pub shape: Shape,
-    pub profile: Arc<Profile>,
-    pub labels: Arc<Labels>,
-    pub volumes: Arc<[VolumeSource]>,
 }
 
 /// What is seldom read. Replicas share one copy.

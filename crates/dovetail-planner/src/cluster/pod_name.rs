@@ -52,7 +52,9 @@ impl PodName {
     }
 
     fn parts(&self) -> (&str, &str) {
-        self.0.split_once('/').unwrap_or_default()
+        // For so short a text, this is quicker than `split_once`.
+        let slash = self.0.bytes().position(|byte| byte == b'/');
+        slash.map_or(("", ""), |at| (&self.0[..at], &self.0[at + 1..]))
     }
 }
 

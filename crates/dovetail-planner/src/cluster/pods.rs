@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dovetail_resources::resized_pod_requests;
 use dovetail_solver::Labels;
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
+use k8s_openapi::api::core::v1::Pod;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::interner::Interner;
 use super::object::Identity;
-use super::pod::{Common, Details, is_final, phase_of};
+use super::pod::{Details, is_final, phase_of};
+use super::prototype::Common;
 use super::storage::VolumeSource;
-use super::{Occupancy, PodName, PodRecord, Profile, Progress, Shape, Workload};
+use super::{Occupancy, PodName, PodRecord, Profile, Progress, Workload};
 
 /// Mostly in order of arrival, which is quicker to read through and to sort than a hash's order.
 type PodSet = IndexMap<PodName, Arc<PodRecord>, FxBuildHasher>;
@@ -74,8 +74,8 @@ impl Pods {
         if names.is_empty() {
             return;
         }
-        let common = self.share(template, names.len());
-        let details = self.details.acquire(Details::of(template), names.len());
+        let common = self.share(template, Common::of(template), names.len());
+        let details = self.details.acquire(Details::of(template).into(), names.len());
         let record = PodRecord::new(template, common, details);
         for name in names {
             let mut replica = record.clone();
@@ -84,27 +84,19 @@ impl Pods {
         }
     }
 
-    /// Adds one of the pods for which `common` was [shared](Self::share).
-    pub(super) fn insert_one(&mut self, pod: &Pod, common: &Common) -> Arc<PodRecord> {
-        let details = self.details.acquire(Details::of(pod), 1);
-        self.replace(PodRecord::new(pod, common.clone(), details))
+    pub(super) fn insert_one(&mut self, pod: &Pod, common: Common) -> Arc<PodRecord> {
+        let common = self.share(pod, common, 1);
+        let details = self.details.acquire(Details::of(pod).into(), 1);
+        self.replace(PodRecord::new(pod, common, details))
     }
 
-    /// Reads what this many pods like one have in common. They must all be added next.
-    pub(super) fn share(&mut self, pod: &Pod, count: usize) -> Common {
-        let (no_spec, no_status) = (PodSpec::default(), PodStatus::default());
-        let spec = pod.spec.as_ref().unwrap_or(&no_spec);
-        let volumes = VolumeSource::all(spec);
-        let shape = Shape::of_template(pod, &volumes);
-        let volumes = if volumes.is_empty() { Arc::default() } else { volumes.into() };
+    /// The shared copies of what this many pods like one have in common. They must be added next.
+    fn share(&mut self, pod: &Pod, common: Common, count: usize) -> Common {
         if is_final(phase_of(pod)) {
-            return Common { shape, profile: Arc::default(), labels: Arc::default(), volumes };
+            return common;
         }
-        let requests = resized_pod_requests(spec, pod.status.as_ref().unwrap_or(&no_status));
-        let labels = pod.metadata.labels.clone().unwrap_or_default();
-        let profile = Profile::new(Identity::of(&pod.metadata).namespace, &labels, spec, requests);
-        let profile = self.profiles.acquire(profile, count);
-        Common { shape, profile, labels: self.labels.acquire(labels, count), volumes }
+        let profile = self.profiles.acquire(common.profile, count);
+        Common { profile, labels: self.labels.acquire(common.labels, count), ..common }
     }
 
     /// Puts a record, which has its template's shape so far, in the place of any of its name.
@@ -254,8 +246,8 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-    use crate::cluster::Cluster;
-    use crate::fixtures::object;
+    use crate::cluster::{Cluster, Prototype, Replica};
+    use crate::fixtures::{object, time};
 
     fn replica(node: &str, phase: &str) -> Pod {
         let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
@@ -266,31 +258,29 @@ mod tests {
     }
 
     #[test]
-    fn pods_that_are_added_together_are_read_as_if_each_came_alone() {
-        let asking = |cpu: &str| json!([{"name": "app", "resources": {"requests": {"cpu": cpu}}}]);
-        let resized = json!([{"name": "app", "allocatedResources": {"cpu": "2"}, "resources": {}}]);
-        let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
-        let changes = [
+    fn replicas_of_a_prototype_are_read_as_if_each_came_alone() {
+        let containers = json!([{"name": "app", "resources": {"requests": {"cpu": "1"}}}]);
+        let plain = |name: &str| json!({"metadata": {"name": name}, "spec": {"containers": containers}, "status": {}});
+        let protected = json!({"karpenter.sh/do-not-disrupt": "1m"});
+        for change in [
             json!({"metadata": {"namespace": "other"}}),
             json!({"metadata": {"labels": {"app": "other"}}}),
-            json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}),
+            json!({"metadata": {"annotations": protected}, "status": {"startTime": time(0)}}),
             json!({"spec": {"nodeName": "other"}}),
-            json!({"spec": {"containers": asking("2")}}),
-            json!({"spec": {"nodeSelector": {"a": "b"}}}),
-            json!({"spec": {"volumes": volumes}}),
-            json!({"status": {"phase": "Failed"}}),
-            json!({"status": {"containerStatuses": resized}}),
-        ];
-        let plain =
-            |name: &str| json!({"metadata": {"name": name}, "spec": {"containers": asking("1")}});
-        for change in changes {
+        ] {
             // The last takes the place of the first.
             let pods: [Pod; 4] =
-                [("a", &json!({})), ("b", &change), ("c", &change), ("a", &change)]
+                [("a", &json!({})), ("b", &change), ("c", &json!({})), ("a", &change)]
                     .map(|(name, change)| object(plain(name), change.clone()));
             let (mut together, mut alone) = (Cluster::new(), Cluster::new());
-            together.upsert_pods(&pods);
-            pods.iter().for_each(|pod| alone.upsert(pod));
+            let mut prototype = Prototype::new(pods[0].clone());
+            for pod in &pods {
+                let node = pod.spec.as_ref().unwrap().node_name.as_deref();
+                let started = pod.status.as_ref().unwrap().start_time.as_ref();
+                let replica = Replica { metadata: &pod.metadata, node, started };
+                together.upsert_replica(&mut prototype, replica);
+                alone.upsert(pod);
+            }
             for name in pods.iter().map(PodName::of) {
                 assert_eq!(together.pod(&name), alone.pod(&name), "{change}");
             }

@@ -12,6 +12,9 @@ use super::object::Identity;
 use super::storage::VolumeSource;
 use crate::annotations::steering::is_hold_toleration;
 
+/// Binding may copy these labels from the node, so a pod has them or not by when it is seen.
+pub const BINDING_LABELS: [&str; 2] = [REGION, ZONE];
+
 impl Shape {
     /// The shape of a pod.
     pub fn of(pod: &Pod) -> Self {
@@ -21,10 +24,9 @@ impl Shape {
 
     /// The shape before the pod's name is taken into account.
     pub(super) fn of_template(pod: &Pod, volumes: &[VolumeSource]) -> Self {
-        // Binding may copy these two labels from the node to the pod.
         let labels = pod.metadata.labels.iter().flatten();
         let labels: BTreeMap<_, _> =
-            labels.filter(|(key, _)| *key != ZONE && *key != REGION).collect();
+            labels.filter(|(key, _)| !BINDING_LABELS.contains(&key.as_str())).collect();
         let namespace = Identity::of(&pod.metadata).namespace;
         Self::digest(&(namespace, labels, pod.spec.as_ref().map(demands), volumes))
     }
@@ -45,24 +47,10 @@ impl Shape {
     }
 }
 
-/// Whether two pods are sure to have the same labels, profile and volumes.
-pub(super) fn are_alike(a: &Pod, b: &Pod) -> bool {
-    fn essence(pod: &Pod) -> impl PartialEq + '_ {
-        let spec = pod.spec.as_ref().map(|it| (demands(it), &it.volumes));
-        // A pod that is being resized takes what these say.
-        let status = pod.status.as_ref().map(|it| {
-            (&it.phase, &it.conditions, &it.container_statuses, &it.init_container_statuses)
-        });
-        let containers = pod.spec.as_ref().map(|it| (&it.containers, &it.init_containers));
-        (&pod.metadata.namespace, &pod.metadata.labels, spec, containers, status)
-    }
-    essence(a) == essence(b)
-}
-
 /// The parts of a spec that the scheduler reads. Changing this list orphans the nominations of
 /// claims in flight, whose pods are then planned again onto the same room.
-fn demands(spec: &PodSpec) -> impl Serialize + PartialEq + '_ {
-    fn container(container: &Container) -> impl Serialize + PartialEq + '_ {
+fn demands(spec: &PodSpec) -> impl Serialize + '_ {
+    fn container(container: &Container) -> impl Serialize + '_ {
         (&container.resources, &container.ports, &container.restart_policy)
     }
     let tolerations = spec.tolerations.iter().flatten();

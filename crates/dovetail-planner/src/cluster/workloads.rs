@@ -11,6 +11,9 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::object::Identity;
 use crate::annotations::{RELEASED_LABEL, TEMPLATE_HASH_LABEL};
 
+/// The label by which the ReplicaSet of an Argo Rollout knows its pods.
+pub const ROLLOUT_HASH_LABEL: &str = "rollouts-pod-template-hash";
+
 /// Owners of these kinds count as a pod's controller even where the reference does not say so.
 const CONTROLLERS: [&str; 5] =
     ["ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController"];
@@ -19,12 +22,18 @@ const CONTROLLERS: [&str; 5] =
 ///
 /// The pods of all of a Deployment's ReplicaSets are one workload.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Workload(Arc<[Box<str>; 3]>);
+pub struct Workload {
+    /// The namespace, the name and the kind. A NUL between them makes them sort in that order.
+    text: Arc<str>,
+    name_at: usize,
+    kind_at: usize,
+}
 
 impl Workload {
     /// The workload of this kind and name.
     pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
-        Self(Arc::new([namespace, name, kind].map(Box::from)))
+        let (text, name_at) = ([namespace, name, kind].join("\0").into(), namespace.len() + 1);
+        Self { text, name_at, kind_at: name_at + name.len() + 1 }
     }
 
     pub(super) fn of(pod: &Pod) -> Option<Self> {
@@ -39,17 +48,17 @@ impl Workload {
 
     /// The namespace.
     pub fn namespace(&self) -> &str {
-        &self.0[0]
+        &self.text[..self.name_at - 1]
     }
 
     /// The name within the namespace.
     pub fn name(&self) -> &str {
-        &self.0[1]
+        &self.text[self.name_at..self.kind_at - 1]
     }
 
     /// The kind, such as `Deployment`.
     pub fn kind(&self) -> &str {
-        &self.0[2]
+        &self.text[self.kind_at..]
     }
 
     /// Whether it is known to make a pod's replacement pod while the pod is still shutting down.
@@ -80,7 +89,7 @@ pub(super) fn controller(pod: &Pod) -> Option<&OwnerReference> {
 pub(super) fn revision(pod: &Pod) -> Option<(&'static str, &str)> {
     let labels = pod.metadata.labels.as_ref()?;
     let keys = [
-        ("Rollout", "rollouts-pod-template-hash"),
+        ("Rollout", ROLLOUT_HASH_LABEL),
         ("Deployment", TEMPLATE_HASH_LABEL),
         ("Deployment", RELEASED_LABEL),
         ("StatefulSet", "controller-revision-hash"),

@@ -4,6 +4,8 @@ mod concessions;
 mod naming;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::mpsc;
+use std::{panic, thread};
 
 use dovetail_api::labels::CAPACITY_TYPE;
 use dovetail_api::{ConsolidationPolicy, NodeClaim};
@@ -23,6 +25,9 @@ use crate::provisioning::{FleetNode, FleetProblem};
 /// A search can leave other pods stuck than the last did. After this many, only the first move is
 /// worth another. The rest are planned again before they start.
 const THOROUGH_SEARCHES: usize = 4;
+
+/// With more candidates than this, the solver shows its moves as it finds them.
+const LARGE_FLEET: usize = 100;
 
 type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 
@@ -126,11 +131,13 @@ fn search<'a>(
         .with_spot_to_spot(settings.spot_to_spot);
     let repacker =
         settings.min_saving.into_iter().fold(repacker, repack::Repacker::with_min_saving);
-    let repacking = repacker.repack(&fleet);
 
-    let mut namer = Namer::new(fleet.problem(), &fleet_nodes, &pods, repacking.moves(), blockers);
-    let named = repacking.moves().iter().map(|one| namer.name(one, candidates, blockers));
-    let (named, stuck): (Vec<_>, Vec<_>) = named.unzip();
+    let (mut namer, mut named) = (None, Vec::new());
+    let repacking = repack_and_visit(&repacker, &fleet, |one| {
+        let start = || Namer::new(fleet.problem(), &fleet_nodes, &pods, blockers);
+        named.push(namer.get_or_insert_with(start).name(one, candidates, blockers));
+    });
+    let (named, stuck): (Vec<_>, Vec<_>) = named.into_iter().unzip();
     let mut is_final = review_held(&repacking, &pods, candidates, blockers);
     for (one, stuck) in repacking.moves().iter().zip(&stuck).take(reviewed) {
         is_final &= review_move(one, stuck, &pods, candidates, blockers);
@@ -147,6 +154,25 @@ fn search<'a>(
     moves.extend(named);
     let launches = repacking.moves().iter().take(1).flat_map(repack::Move::launches);
     Some(launches.map(|node| templates.claim(fleet.problem(), node)).collect())
+}
+
+/// Visits each move of the series. In a large fleet, the solver meanwhile goes on to the next.
+fn repack_and_visit(
+    repacker: &repack::Repacker,
+    fleet: &Fleet,
+    mut visit: impl FnMut(&repack::Move),
+) -> Repacking {
+    thread::scope(|scope| {
+        let (sender, moves) = mpsc::channel();
+        let solve = move || repacker.repack_with(fleet, |one| drop(sender.send(one.clone())));
+        let is_large = fleet.candidates().len() > LARGE_FLEET;
+        let Some(Ok(solver)) = is_large.then(|| thread::Builder::new().spawn_scoped(scope, solve))
+        else {
+            return repacker.repack_with(fleet, visit);
+        };
+        moves.iter().for_each(|one| visit(&one));
+        solver.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+    })
 }
 
 /// Gives way for the pods that have no place because they linger. Returns whether their nodes all

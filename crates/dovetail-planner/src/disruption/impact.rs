@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::availability::Clearance;
 use super::blockers::Blockers;
-use super::{Cause, Move};
+use super::{Cause, Retired};
 use crate::cluster::{PodRecord, Workload};
 
 /// The part of one workload that a move evicts.
@@ -20,9 +20,9 @@ pub struct Impact {
 }
 
 /// In order of namespace and name.
-pub(super) fn of<'a>(one: &Move, blockers: &mut Blockers<'a>) -> Vec<Impact> {
+pub(super) fn of<'a>(retired: &[Retired], blockers: &mut Blockers<'a>) -> Vec<Impact> {
     let mut by_workload = BTreeMap::<Workload, Vec<(&'a PodRecord, Cause)>>::new();
-    for retired in &one.retired {
+    for retired in retired {
         let pods = blockers.cluster.pods_on(&retired.node);
         for pod in pods.filter(|pod| pod.is_workload() && pod.name.buffer().is_none()) {
             let alone = || Workload::new(pod.name.namespace(), "Pod", pod.name.name());

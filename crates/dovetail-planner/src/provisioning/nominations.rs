@@ -49,7 +49,7 @@ impl Related {
     fn among(groups: &[Group], ordered: &BTreeSet<usize>) -> Self {
         let mut by_label: FxHashMap<(&str, &str), Vec<usize>> = FxHashMap::default();
         for &group in ordered {
-            for (key, value) in &groups[group].resolved.labels {
+            for (key, value) in groups[group].resolved.pod.labels() {
                 by_label.entry((key, value)).or_default().push(group);
             }
         }
@@ -74,7 +74,7 @@ impl Related {
             for (selector, own_namespace) in &groups[group].resolved.selectors {
                 for other in candidates(selector) {
                     let is_in_reach = !own_namespace || namespace(other) == namespace(group);
-                    if is_in_reach && selector.matches(&groups[other].resolved.labels) {
+                    if is_in_reach && selector.matches(groups[other].resolved.pod.labels()) {
                         related.join(group, other);
                     }
                 }

@@ -20,13 +20,12 @@ pub(super) struct PodClass(usize);
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Resolved {
+    /// With only the labels that some selector could look at.
     pub pod: Arc<Pod>,
     /// Where its volumes can be reached: lists of alternatives, each of which a node must meet.
     pub reach: Vec<Vec<Requirements>>,
     /// Each volume's driver, with the volume's name if other pods may have it too.
     pub attachments: Vec<(String, Option<String>)>,
-    /// The labels that some selector could look at.
-    pub labels: Labels,
     /// The selectors by which it looks at other pods, and whether each keeps to its namespace.
     pub selectors: Vec<(Requirements, bool)>,
 }
@@ -187,8 +186,7 @@ impl<'a> Resolver<'a> {
             standing.preserve(profile.to_mut(), labels);
         }
         let selected = labels.iter().filter(|(key, _)| self.selected_keys.contains(key.as_str()));
-        let mut labels: Labels =
-            selected.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let mut labels = Vec::from_iter(selected.map(|(key, value)| (key.clone(), value.clone())));
         let mut selectors: Vec<_> =
             profile.spread_selectors.iter().map(|s| (s.clone(), true)).collect();
         let is_terminating = role == Role::Resident { terminating: true };
@@ -222,7 +220,7 @@ impl<'a> Resolver<'a> {
                 pod = pod.with_affinity(AffinityTerm::new(HOSTNAME, sharers.clone()));
                 selectors.push((sharers, true));
             }
-            labels.insert(key, String::new());
+            labels.push((key, String::new()));
         }
         for (driver, name) in &mounts.attachments {
             pod = pod.with_volume(match name {
@@ -232,7 +230,7 @@ impl<'a> Resolver<'a> {
         }
         pod = mounts.reach.iter().cloned().fold(pod, Pod::with_volume_topology);
         let Mounts { reach, attachments, .. } = mounts;
-        Resolved { pod: Arc::new(pod.with_labels(&labels)), reach, attachments, labels, selectors }
+        Resolved { pod: Arc::new(pod.with_labels(labels)), reach, attachments, selectors }
     }
 }
 

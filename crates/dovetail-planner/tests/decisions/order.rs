@@ -8,7 +8,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::{Value, json};
 
 use crate::executor_rig::{Rig, deployed, protected};
-use crate::fleet::{budget, condition};
+use crate::fleet::{budget, condition, replica};
 use crate::world::*;
 
 fn rule(kind: &str, key: &str, app: &str) -> Value {
@@ -208,4 +208,24 @@ fn a_pod_that_follows_one_that_ends_with_the_node_does_so_too_or_keeps_the_node(
     ];
     assert_eq!(verdict(&world(json!({})), &pods), "old stays: Unplaceable");
     assert_eq!(steps(&mut Rig::new(world(drifted(json!({}))), pods)), [""; 0]);
+}
+
+#[test]
+fn every_move_of_a_large_fleet_names_its_pods_and_their_workloads() {
+    let mut world = World::disrupting(json!({}));
+    for number in 0..150 {
+        let name = format!("n{number}");
+        let pod = replica(&format!("web-{name}"), "1", &name, spreading(ZONE, "web", json!({})));
+        world.add(&pod).run(&name, "large", json!({}), json!({}));
+    }
+    let assessment = world.assess();
+    assert!(assessment.moves().len() > 1);
+    for one in assessment.moves() {
+        let mut retired = Vec::from_iter(one.retired.iter().map(|it| format!("web-{}", it.node)));
+        let mut moved = Vec::from_iter(one.transfers.iter().map(|it| it.pod.name()));
+        retired.sort();
+        moved.sort();
+        assert_eq!(moved, retired);
+        assert_eq!(Vec::from_iter(one.impacts.iter().map(|it| it.pods)), [moved.len()]);
+    }
 }

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use dovetail_api::{annotations, labels};
 use dovetail_planner::annotations::HOLD_TAINT;
+use dovetail_planner::cluster::BINDING_LABELS;
 use serde_json::{Map, Value, json};
 
-/// Binding may copy these from the node, so a pod has them or not by when it is first seen.
-const NODE_LABELS: [&str; 2] = [labels::REGION, labels::ZONE];
 /// These differ between pods that are alike, and are kept only where a pod's own rules name them.
 const OWN_LABELS: [&str; 7] = [
     "apps.kubernetes.io/pod-index",
@@ -62,7 +61,7 @@ pub(super) fn template(pod: &Value) -> Value {
     let mut labels = metadata["labels"].as_object().cloned().unwrap_or_default();
     let rules = only(given, &["affinity", "topologySpreadConstraints"]).to_string();
     labels.retain(|key, _| {
-        !NODE_LABELS.contains(&key.as_str())
+        !BINDING_LABELS.contains(&key.as_str())
             && (!OWN_LABELS.contains(&key.as_str()) || rules.contains(&format!("\"{key}\"")))
     });
     let mut spec = only(given, &POD_FIELDS);

@@ -1,10 +1,10 @@
 //! What each kind of workload asks for.
 
+use dovetail_planner::cluster::ROLLOUT_HASH_LABEL;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PodTemplateSpec, ReplicationController};
 
-use super::ROLLOUT_HASH;
 use crate::builtin::PackedPod;
 use crate::builtin::kinds::Kind;
 use crate::controllers::{PodSet, ROLLOUT};
@@ -43,7 +43,7 @@ impl<'a> Desired<'a> {
         Self {
             pods_per_replica: pods.pods_per_replica,
             max_replicas: pods.max_replicas,
-            added_labels: if kind == ROLLOUT { &[ROLLOUT_HASH] } else { &[] },
+            added_labels: if kind == ROLLOUT { &[ROLLOUT_HASH_LABEL] } else { &[] },
             claim_templates: &pods.claim_templates,
             ..Self::replicas(Some(pods.replicas), &pods.template)
         }

@@ -1,69 +1,85 @@
 //! Which of the input's objects belong to which workload.
 
+use std::cell::OnceCell;
+
+use dovetail_planner::cluster::ROLLOUT_HASH_LABEL;
 use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Key, ROLLOUT_HASH, label};
+use super::{Key, label};
 use crate::builtin::{BuiltinObjects, PackedPod, is_admitted, name_of, namespace_of};
 use crate::controllers::{Effects, Identity, ROLLOUT};
 
+/// Its indexes are built when first needed, since each takes a look at every pod.
 pub struct Members<'a> {
     objects: &'a BuiltinObjects,
+    others: &'a [(Identity, Effects)],
     rollouts: FxHashSet<(&'a str, &'a str)>,
     /// The input's pods, by their workload.
-    owned: FxHashMap<Key<'a>, Vec<&'a PackedPod>>,
+    owned: Option<FxHashMap<Key<'a>, Vec<&'a PackedPod>>>,
     /// Pods without an owner that a workload has been given.
     adopted: FxHashSet<(&'a str, &'a str)>,
-    /// Whatever a pod or a workload of the input names as its owner.
-    owners: FxHashSet<Key<'a>>,
+    owners: OnceCell<FxHashSet<Key<'a>>>,
     /// The namespaces whose pods come from a cluster.
-    dumped: FxHashSet<&'a str>,
+    dumped: OnceCell<FxHashSet<&'a str>>,
 }
 
 impl<'a> Members<'a> {
     pub fn new(objects: &'a BuiltinObjects, others: &'a [(Identity, Effects)]) -> Self {
-        let others = others.iter().map(|(identity, _)| identity);
-        let rollouts = others.clone().filter(|it| it.kind == ROLLOUT);
+        let rollouts = others.iter().map(|(it, _)| it).filter(|it| it.kind == ROLLOUT);
         let rollouts = rollouts.map(|it| (&*it.namespace, &*it.name)).collect();
         let (owned, adopted, owners, dumped) = Default::default();
-        let mut members = Self { objects, rollouts, owned, adopted, owners, dumped };
-        for (pod, _) in objects.pods.iter() {
-            if let Some(workload) = members.workload_of(pod) {
-                members.owned.entry(workload).or_default().push(pod);
-            }
-            if is_admitted(&pod.metadata) {
-                members.dumped.insert(namespace_of(&pod.metadata));
-            }
+        Self { objects, others, rollouts, owned, adopted, owners, dumped }
+    }
+
+    fn pods_by_workload(&self) -> FxHashMap<Key<'a>, Vec<&'a PackedPod>> {
+        let mut owned = FxHashMap::<_, Vec<_>>::default();
+        for (pod, _) in self.objects.pods.iter() {
+            self.workload_of(pod).into_iter().for_each(|it| owned.entry(it).or_default().push(pod));
         }
+        owned
+    }
+
+    /// Whatever a pod or a workload of the input names as its owner.
+    fn named_owners(&self) -> FxHashSet<Key<'a>> {
+        let objects = self.objects;
         let owned = (objects.pods.iter().map(|(pod, _)| &pod.metadata))
             .chain(objects.deployments.metadata())
             .chain(objects.stateful_sets.metadata())
             .chain(objects.replica_sets.metadata())
             .chain(objects.daemon_sets.metadata())
             .chain(objects.jobs.metadata());
-        members.owners.extend(owned.flat_map(|object| {
+        let of_builtin = owned.flat_map(|object| {
             let owners = object.owner_references.iter().flatten();
             owners.map(|owner| (namespace_of(object), &*owner.kind, &*owner.name))
-        }));
-        members.owners.extend(others.flat_map(|object| {
+        });
+        let of_others = self.others.iter().flat_map(|(object, _)| {
             object.owners.iter().map(|(kind, name)| (&*object.namespace, &**kind, &**name))
-        }));
-        members
+        });
+        of_builtin.chain(of_others).collect()
     }
 
     /// Whether the input holds what an operator has made of this object, which then speaks for it.
     pub fn show(&self, object: &Identity) -> bool {
-        let is_whole_cluster = self.objects.nodes.iter().len() > 0 && !self.dumped.is_empty();
-        self.owners.contains(&(&object.namespace, &object.kind, &object.name))
-            || (object.is_admitted
-                && (is_whole_cluster || self.dumped.contains(&*object.namespace)))
+        let dumped = self.dumped.get_or_init(|| {
+            let pods = self.objects.pods.iter().map(|(pod, _)| &pod.metadata);
+            pods.filter(|pod| is_admitted(pod)).map(namespace_of).collect()
+        });
+        let is_whole_cluster = self.objects.nodes.len() > 0 && !dumped.is_empty();
+        let owners = self.owners.get_or_init(|| self.named_owners());
+        owners.contains(&(&object.namespace, &object.kind, &object.name))
+            || (object.is_admitted && (is_whole_cluster || dumped.contains(&*object.namespace)))
     }
 
     /// A workload's pods: those that it owns, and those that were typed by hand for it.
     pub fn take(&mut self, workload: Key<'a>, template: &PodTemplateSpec) -> Vec<&'a PackedPod> {
         let (namespace, _, name) = workload;
-        let mut members = self.owned.remove(&workload).unwrap_or_default();
+        if self.owned.is_none() {
+            self.owned = Some(self.pods_by_workload());
+        }
+        let mut members =
+            self.owned.iter_mut().find_map(|it| it.remove(&workload)).unwrap_or_default();
         let prefix = format!("{name}-");
         members.extend(self.objects.pods.starting_with(namespace, &prefix).filter(|pod| {
             let name = name_of(&pod.metadata);
@@ -92,7 +108,7 @@ impl<'a> Members<'a> {
             Some(set) => self.parent_of(&set.metadata),
             // Both kinds name their ReplicaSets after themselves.
             None => owner.name.rsplit_once('-').map(|(parent, _hash)| {
-                let is_rollout = label(&pod.metadata, ROLLOUT_HASH).is_some();
+                let is_rollout = label(&pod.metadata, ROLLOUT_HASH_LABEL).is_some();
                 (namespace, if is_rollout { ROLLOUT } else { "Deployment" }, parent)
             }),
         };

@@ -3,13 +3,20 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::diagnostic::Problem;
-use crate::parse::builder::Builder;
-use crate::parse::line_number;
-use crate::parse::tree::{Node, Value};
+use crate::limits;
+use crate::parse::builder::{gather, is_dropped, too_deep};
+use crate::parse::tree::{Field, Node, Value};
 use crate::parse::window::{Position, line_breaks};
+use crate::parse::{Bulk, line_number};
+
+pub struct Piece<'text> {
+    pub node: Node<'text>,
+    pub length: usize,
+    pub last_line: u32,
+}
 
 pub enum Failure {
     /// The value goes on beyond the text.
@@ -17,25 +24,33 @@ pub enum Failure {
     Invalid(Problem),
 }
 
-/// The value that starts the text, and its length. `is_last` says that nothing follows the text, and
-/// `depth` is the levels of nesting around it.
-pub fn parse(
-    text: &str,
-    is_last: bool,
-    start: Position,
-    depth: usize,
-) -> Result<(Node<'_>, usize), Failure> {
+/// Where a piece is, and how it is read.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub start: Position,
+    /// The levels of nesting around it.
+    pub depth: usize,
+    pub skips_bulk: bool,
+}
+
+/// The value that starts the text. `is_last` says that nothing follows the text.
+pub fn parse(text: &str, is_last: bool, context: Context) -> Result<Piece<'_>, Failure> {
+    let Context { start, depth, skips_bulk } = context;
     let mut parser = serde_json::Deserializer::from_str(text);
-    let builder = Builder::at_depth(depth);
-    let (root, refusal) = (None, None);
-    let mut events = EventSource { builder, unseen: text, line: start.line, root, refusal };
-    match (&mut events).deserialize(&mut parser).map(|()| events.root.take()) {
-        Ok(Some(node)) => Ok((node, parser.into_iter::<IgnoredAny>().byte_offset())),
+    let children = Vec::with_capacity(64);
+    let mut reader = Reader { children, unseen: text, line: start.line, refusal: None };
+    let bulk = (!skips_bulk).then_some(Bulk::NONE);
+    match (NextValue { reader: &mut reader, depth, key: None, bulk }).deserialize(&mut parser) {
+        Ok(node) => {
+            let length = parser.into_iter::<IgnoredAny>().byte_offset();
+            reader.advance_to(&text[length..length]);
+            Ok(Piece { node, length, last_line: reader.line })
+        }
         // A number that is cut off after its `-`, `.` or `e` may count as invalid.
         Err(error) if is_last || !(error.is_eof() || is_at_end(&error, text)) => {
-            Err(Failure::Invalid(events.refusal.unwrap_or_else(|| problem(&error, start))))
+            Err(Failure::Invalid(reader.refusal.unwrap_or_else(|| problem(&error, start))))
         }
-        _ => Err(Failure::CutOff),
+        Err(_) => Err(Failure::CutOff),
     }
 }
 
@@ -52,18 +67,17 @@ fn problem(error: &serde_json::Error, start: Position) -> Problem {
     super::invalid(cause, Position { line: start.line.saturating_add(lines), column })
 }
 
-struct EventSource<'text> {
-    builder: Builder<'text>,
+struct Reader<'text> {
+    /// Those of every open collection, innermost last. A list's items have empty keys.
+    children: Vec<Field<'text>>,
     /// The text after the latest string, whose line breaks are yet to be counted.
     unseen: &'text str,
     line: u32,
-    /// The whole tree, once it has ended.
-    root: Option<Node<'text>>,
-    /// The builder's problem, which serde's error cannot carry.
+    /// A problem that serde's error cannot carry.
     refusal: Option<Problem>,
 }
 
-impl<'text> EventSource<'text> {
+impl<'text> Reader<'text> {
     /// serde_json tells no positions, but a string that it borrows lies somewhere in the text.
     fn advance_to(&mut self, string: &'text str) {
         let distance = string.as_ptr().addr().wrapping_sub(self.unseen.as_ptr().addr());
@@ -79,99 +93,142 @@ impl<'text> EventSource<'text> {
         self.refusal = Some(problem);
         E::custom("refused")
     }
+}
 
-    fn add(&mut self, node: Node<'text>) {
-        self.root = self.builder.add_value(node);
-    }
+/// That of an object, from the fields that it starts with.
+fn bulk_of(fields: &[Field<'_>]) -> Bulk {
+    let field = |key| fields.iter().take(3).find(|it| it.key == key).map(|it| &it.node);
+    let text = |key| field(key).and_then(Node::text).unwrap_or_default();
+    Bulk::of(text("apiVersion"), text("kind"), field("metadata"))
+}
 
-    fn scalar<E>(&mut self, value: Value<'text>) -> Result<(), E> {
-        self.add(Node::scalar(value, self.line));
-        Ok(())
-    }
+struct NextKey<'a, 'text>(&'a mut Reader<'text>);
 
-    fn plain<E>(&mut self, value: impl ToString) -> Result<(), E> {
-        self.scalar(Value::Plain(value.to_string().into()))
-    }
+impl<'text> DeserializeSeed<'text> for NextKey<'_, 'text> {
+    type Value = Cow<'text, str>;
 
-    fn text<E>(&mut self, text: Cow<'text, str>) -> Result<(), E> {
-        if !self.builder.awaits_key() {
-            return self.scalar(Value::Text(text));
-        }
-        self.builder.add_key(text, self.line);
-        Ok(())
-    }
-
-    fn open<E: de::Error>(&mut self, is_map: bool) -> Result<(), E> {
-        self.builder.open(is_map, self.line).map_err(|problem| self.refuse(problem))
-    }
-
-    fn close<E: de::Error>(&mut self) -> Result<(), E> {
-        let node = self.builder.close().map_err(|problem| self.refuse::<E>(problem))?;
-        node.into_iter().for_each(|node| self.add(node));
-        Ok(())
+    fn deserialize<D: Deserializer<'text>>(self, parser: D) -> Result<Self::Value, D::Error> {
+        parser.deserialize_str(self)
     }
 }
 
-impl<'text> DeserializeSeed<'text> for &mut EventSource<'text> {
-    type Value = ();
+impl<'text> Visitor<'text> for NextKey<'_, 'text> {
+    type Value = Cow<'text, str>;
 
-    fn deserialize<D: de::Deserializer<'text>>(self, parser: D) -> Result<(), D::Error> {
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_borrowed_str<E>(self, key: &'text str) -> Result<Self::Value, E> {
+        self.0.advance_to(key);
+        Ok(Cow::Borrowed(key))
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
+        Ok(Cow::Owned(key.to_owned()))
+    }
+}
+
+struct NextValue<'a, 'text> {
+    reader: &'a mut Reader<'text>,
+    /// The levels of nesting around it.
+    depth: usize,
+    key: Option<&'a str>,
+    /// `None` for what may be an object, whose first fields will tell.
+    bulk: Option<Bulk>,
+}
+
+impl<'text> NextValue<'_, 'text> {
+    fn scalar<E>(self, value: Value<'text>) -> Result<Node<'text>, E> {
+        Ok(Node::scalar(value, self.reader.line))
+    }
+
+    fn number<E>(self, value: impl ToString) -> Result<Node<'text>, E> {
+        self.scalar(Value::Plain(value.to_string().into()))
+    }
+
+    /// Begins a collection, and gives the place of its first child.
+    fn open<E: de::Error>(&mut self) -> Result<usize, E> {
+        if self.depth >= limits::NESTING {
+            return Err(self.reader.refuse(too_deep(self.reader.line)));
+        }
+        Ok(self.reader.children.len())
+    }
+
+    fn child<'a>(&'a mut self, key: Option<&'a str>, bulk: Option<Bulk>) -> NextValue<'a, 'text> {
+        NextValue { reader: self.reader, depth: self.depth + 1, key, bulk }
+    }
+
+    fn close<E: de::Error>(self, is_map: bool, line: u32, first: usize) -> Result<Node<'text>, E> {
+        gather(is_map, line, &mut self.reader.children, first).map_err(|it| self.reader.refuse(it))
+    }
+}
+
+impl<'text> DeserializeSeed<'text> for NextValue<'_, 'text> {
+    type Value = Node<'text>;
+
+    fn deserialize<D: Deserializer<'text>>(self, parser: D) -> Result<Self::Value, D::Error> {
         parser.deserialize_any(self)
     }
 }
 
-impl<'text> Visitor<'text> for &mut EventSource<'text> {
-    type Value = ();
+impl<'text> Visitor<'text> for NextValue<'_, 'text> {
+    type Value = Node<'text>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
         self.scalar(Value::Null)
     }
 
-    fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
-        self.plain(value)
+    fn visit_bool<E>(self, value: bool) -> Result<Self::Value, E> {
+        self.scalar(Value::Plain(Cow::Borrowed(if value { "true" } else { "false" })))
     }
 
-    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
-        self.plain(value)
+    fn visit_i64<E>(self, value: i64) -> Result<Self::Value, E> {
+        self.number(value)
     }
 
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
-        self.plain(value)
+    fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
+        self.number(value)
     }
 
-    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        self.plain(value)
+    fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {
+        self.number(value)
     }
 
-    fn visit_borrowed_str<E: de::Error>(self, text: &'text str) -> Result<(), E> {
-        self.advance_to(text);
-        self.text(Cow::Borrowed(text))
+    fn visit_borrowed_str<E>(self, text: &'text str) -> Result<Self::Value, E> {
+        self.reader.advance_to(text);
+        self.scalar(Value::Text(Cow::Borrowed(text)))
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
-        self.text(Cow::Owned(text.to_owned()))
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        self.scalar(Value::Text(Cow::Owned(text.to_owned())))
     }
 
-    fn visit_seq<A: SeqAccess<'text>>(self, mut items: A) -> Result<(), A::Error> {
-        self.open::<A::Error>(false)?;
-        while items.next_element_seed(&mut *self)?.is_some() {}
-        self.close()
-    }
-
-    fn visit_map<A: MapAccess<'text>>(self, mut fields: A) -> Result<(), A::Error> {
-        self.open::<A::Error>(true)?;
-        while fields.next_key_seed(&mut *self)?.is_some() {
-            if self.builder.drops_next() {
-                fields.next_value::<IgnoredAny>()?;
-                self.scalar::<A::Error>(Value::Null)?;
-            } else {
-                fields.next_value_seed(&mut *self)?;
-            }
+    fn visit_seq<A: SeqAccess<'text>>(mut self, mut items: A) -> Result<Self::Value, A::Error> {
+        let (first, line) = (self.open::<A::Error>()?, self.reader.line);
+        while let Some(node) = items.next_element_seed(self.child(None, self.bulk))? {
+            self.reader.children.push(Field { key: Cow::Borrowed(""), node });
         }
-        self.close()
+        self.close(false, line, first)
+    }
+
+    fn visit_map<A: MapAccess<'text>>(mut self, mut fields: A) -> Result<Self::Value, A::Error> {
+        let first = self.open::<A::Error>()?;
+        while let Some(key) = fields.next_key_seed(NextKey(self.reader))? {
+            let line = self.reader.line;
+            let bulk = self.bulk.unwrap_or_else(|| bulk_of(&self.reader.children[first..]));
+            let node = match is_dropped(self.key, &key) || bulk.skips(&key) {
+                true => fields.next_value().map(|IgnoredAny| Node::scalar(Value::Null, line))?,
+                false => fields.next_value_seed(self.child(Some(&key), Some(bulk.below(&key))))?,
+            };
+            self.reader.children.push(Field { key, node: Node { line, ..node } });
+        }
+        // The line of a key is known, but not that of the brace before it.
+        let line = self.reader.children.get(first).map_or(self.reader.line, |it| it.node.line);
+        self.close(true, line, first)
     }
 }

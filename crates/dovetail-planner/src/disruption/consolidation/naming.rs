@@ -13,7 +13,7 @@ use crate::disruption::availability::Clearance;
 use crate::disruption::blockers::Blockers;
 use crate::disruption::candidate::Candidate;
 use crate::disruption::order::{self, Exit, Layout, Leaver};
-use crate::disruption::{Cause, Destination, Move, Replacement, Transfer};
+use crate::disruption::{Cause, Destination, Move, Replacement, Transfer, impact};
 use crate::pricing::Purchase;
 use crate::provisioning::FleetNode;
 
@@ -31,12 +31,9 @@ impl<'s, 'a> Namer<'s, 'a> {
         problem: &'s Problem,
         nodes: &'s [FleetNode<'a>],
         pods: &'s FxHashMap<NodeId, Pods<'a>>,
-        series: &[repack::Move],
         blockers: &Blockers<'a>,
     ) -> Self {
-        let replacements = (series.iter().flat_map(repack::Move::launches))
-            .map(|launch| (launch.labels(problem), problem.pool(launch.pool()).taints().to_vec()));
-        let layout = Layout::new(blockers.cluster, nodes.iter().map(|it| it.machine), replacements);
+        let layout = Layout::new(blockers.cluster, nodes.iter().map(|it| it.machine));
         Self { problem, nodes, pods, layout }
     }
 
@@ -51,6 +48,10 @@ impl<'s, 'a> Namer<'s, 'a> {
         let retired: Vec<_> = hosts.iter().map(|&host| candidates[host].retired()).collect();
         let cause = retired.first().map_or(Cause::Underutilized, |first| first.cause);
 
+        for launch in one.launches() {
+            let taints = self.problem.pool(launch.pool()).taints().to_vec();
+            self.layout.launch(launch.labels(self.problem), taints);
+        }
         let (mut leavers, mut transfers) = (Vec::new(), Vec::new());
         for Place { group, pod, from, to } in self.places(one) {
             let candidate = &candidates[from];
@@ -70,7 +71,7 @@ impl<'s, 'a> Namer<'s, 'a> {
             leavers.extend(work.map(|&pod| Leaver { pod, from, to: None, exit: Exit::Unordered }));
         }
 
-        self.layout.begin(&hosts, one.launches().len());
+        self.layout.begin(&hosts);
         let orders = order::find(&leavers, &mut self.layout, |together| {
             blockers.of_stopping(together.iter().map(|&at| leavers[at].pod), cause).is_none()
         });
@@ -81,7 +82,8 @@ impl<'s, 'a> Namer<'s, 'a> {
             Err(positions) => stuck.extend(positions.into_iter().map(|at| leavers[at])),
         }
         let replacements = one.launches().iter().map(|it| self.replacement(it)).collect();
-        (Move { cause, retired, replacements, transfers, impacts: Vec::new() }, stuck)
+        let impacts = impact::of(&retired, blockers);
+        (Move { cause, retired, replacements, transfers, impacts }, stuck)
     }
 
     fn replacement(&self, launch: &PlannedNode) -> Replacement {
@@ -143,6 +145,13 @@ impl<'s, 'a> Namer<'s, 'a> {
         for mut open in kinds.into_values().filter(|alike| alike.len() > 1) {
             let mut pods: Vec<_> = open.iter().map(|&at| places[at]).collect();
             let keys: Vec<_> = pods[0].pod.profile.domain_keys().chain([ZONE]).collect();
+            let is_kept = |it: &Place<'a>| {
+                keys.iter()
+                    .all(|key| self.layout.label(it.from, key) == self.layout.label(it.to, key))
+            };
+            if pods.iter().all(is_kept) {
+                continue;
+            }
             for shared in (0..=keys.len()).rev() {
                 let site = |host| {
                     Vec::from_iter(keys[..shared].iter().map(|key| self.layout.label(host, key)))

@@ -5,15 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use dovetail_solver::{HOSTNAME, Labels, Requirements, Taint};
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::Leaver;
 use crate::cluster::{Cluster, LabelIndex, Machine, PodRecord, drain_taint};
 
 pub(in crate::disruption) struct Layout<'a> {
     pub cluster: &'a Cluster,
-    /// The cluster's machines, and then the replacements of all the moves.
+    /// The cluster's machines, and then the replacements of the moves so far.
     pub(super) hosts: Vec<Host>,
     /// The positions of the former by name, each with whether it is on its way out.
     machines: FxHashMap<&'a str, (usize, bool)>,
@@ -29,24 +28,25 @@ pub(in crate::disruption) struct Layout<'a> {
 pub(super) struct Host {
     pub labels: Arc<Labels>,
     pub taints: Vec<Taint>,
-    /// Whether it has been launched, and has not gone.
+    /// Whether it has not gone.
     pub is_present: bool,
 }
 
 /// The domains of one topology key, numbered.
+#[derive(Clone, Default)]
 pub(super) struct Topology {
     /// By host.
     pub domains: Vec<Option<usize>>,
     /// By domain.
     pub hosts: Vec<Vec<usize>>,
+    by_value: FxHashMap<String, usize>,
 }
 
 impl<'a> Layout<'a> {
-    /// Before any move. Each replacement is given by its labels and taints.
+    /// Before any move.
     pub(in crate::disruption) fn new(
         cluster: &'a Cluster,
         machines: impl Iterator<Item = Machine<'a>>,
-        replacements: impl Iterator<Item = (Labels, Vec<Taint>)>,
     ) -> Self {
         let (mut hosts, mut by_name) = (Vec::new(), FxHashMap::default());
         for machine in machines {
@@ -55,9 +55,6 @@ impl<'a> Layout<'a> {
             hosts.push(Host { labels, taints, is_present: true });
         }
         let first_replacement = hosts.len();
-        let absent =
-            |(labels, taints)| Host { labels: Arc::new(labels), taints, is_present: false };
-        hosts.extend(replacements.map(absent));
         let (index, (moved, selected, topologies)) = (LabelIndex::new(cluster), Default::default());
         Self {
             cluster,
@@ -75,11 +72,16 @@ impl<'a> Layout<'a> {
         self.hosts[host].labels.get(key).map(String::as_str)
     }
 
-    /// Begins a move: taints its nodes, and launches the next few replacements.
-    pub(in crate::disruption) fn begin(&mut self, retired: &[usize], replacements: usize) {
+    /// Launches a replacement.
+    pub(in crate::disruption) fn launch(&mut self, labels: Labels, taints: Vec<Taint>) {
+        let host = Host { labels: Arc::new(labels), taints, is_present: true };
+        self.topologies.iter_mut().for_each(|(key, it)| Rc::make_mut(it).add(key, &host));
+        self.hosts.push(host);
+    }
+
+    /// Begins a move, by tainting its nodes.
+    pub(in crate::disruption) fn begin(&mut self, retired: &[usize]) {
         retired.iter().for_each(|&host| self.hosts[host].taints.push(drain_taint()));
-        let next = self.hosts[self.first_replacement..].iter_mut().filter(|it| !it.is_present);
-        next.take(replacements).for_each(|host| host.is_present = true);
     }
 
     pub(in crate::disruption) fn finish(&mut self, retired: &[usize], leavers: &[Leaver<'a>]) {
@@ -88,8 +90,11 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn topology(&mut self, key: &'a str) -> Rc<Topology> {
-        let hosts = &self.hosts;
-        Rc::clone(self.topologies.entry(key).or_insert_with(|| Rc::new(Topology::of(key, hosts))))
+        Rc::clone(self.topologies.entry(key).or_insert_with(|| {
+            let mut topology = Topology::default();
+            self.hosts.iter().for_each(|host| topology.add(key, host));
+            Rc::new(topology)
+        }))
     }
 
     /// The pods that pass a test, each with its host. A selector must always come with the same
@@ -136,22 +141,17 @@ impl<'a> Layout<'a> {
 }
 
 impl Topology {
-    fn of(key: &str, hosts: &[Host]) -> Self {
-        if key == HOSTNAME {
-            let all = 0..hosts.len();
-            return Self {
-                domains: all.clone().map(Some).collect(),
-                hosts: all.map(|host| vec![host]).collect(),
-            };
-        }
-        let mut by_value = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
-        let domain = |(at, host): (usize, &Host)| {
-            let entry = by_value.entry(host.labels.get(key)?.clone());
-            let domain = entry.index();
-            entry.or_default().push(at);
-            Some(domain)
+    /// Takes in the next host.
+    fn add(&mut self, key: &str, host: &Host) {
+        let next = self.hosts.len();
+        let domain = match key {
+            HOSTNAME => Some(next),
+            _ => host.labels.get(key).map(|it| *self.by_value.entry(it.clone()).or_insert(next)),
         };
-        let domains = hosts.iter().enumerate().map(domain).collect();
-        Self { domains, hosts: by_value.into_values().collect() }
+        if let Some(domain) = domain {
+            self.hosts.resize_with(next.max(domain + 1), Vec::new);
+            self.hosts[domain].push(self.domains.len());
+        }
+        self.domains.push(domain);
     }
 }
