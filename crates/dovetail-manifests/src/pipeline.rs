@@ -9,12 +9,17 @@ const BATCH_ITEMS: usize = 64;
 
 /// As [`Iterator::try_for_each`], on two threads. Each makes a batch while the other uses its own,
 /// so no item has to travel between processors.
-pub fn try_for_each<T, E: Send>(
-    items: impl Iterator<Item = T> + Send,
+pub fn try_for_each<T: Send, E: Send>(
+    mut items: impl Iterator<Item = T> + Send,
     mut consume: impl FnMut(&mut T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
+    let mut first = Vec::from_iter(items.by_ref().take(BATCH_ITEMS));
+    if first.len() < BATCH_ITEMS {
+        return first.iter_mut().try_for_each(consume);
+    }
     let mut outcome = Ok(());
-    let (items, consumer) = (Mutex::new(items.fuse()), Mutex::new((&mut consume, &mut outcome)));
+    let items = Mutex::new(first.into_iter().chain(items.fuse()));
+    let consumer = Mutex::new((&mut consume, &mut outcome));
     // A lock is poisoned only by a panic, which the scope passes on.
     let take_turn = || -> Option<()> {
         let mut items = items.lock().ok()?;
@@ -25,21 +30,22 @@ pub fn try_for_each<T, E: Send>(
         if outcome.is_ok() {
             **outcome = batch.iter_mut().try_for_each(consume);
         }
-        (outcome.is_ok() && batch.len() == BATCH_ITEMS).then_some(())
+        (outcome.is_ok() && !batch.is_empty()).then_some(())
     };
-    if take_turn().is_some() {
-        let work = || while take_turn().is_some() {};
-        thread::scope(|scope| {
-            // A thread that cannot be started leaves its turns to this one.
-            drop(thread::Builder::new().spawn_scoped(scope, work));
-            work();
-        });
-    }
+    let work = || while take_turn().is_some() {};
+    thread::scope(|scope| {
+        // A thread that cannot be started leaves its turns to this one.
+        drop(thread::Builder::new().spawn_scoped(scope, work));
+        work();
+    });
     outcome
 }
 
 /// The same, for a consumer that cannot fail.
-pub fn for_each<T>(items: impl Iterator<Item = T> + Send, mut consume: impl FnMut(&mut T) + Send) {
+pub fn for_each<T: Send>(
+    items: impl Iterator<Item = T> + Send,
+    mut consume: impl FnMut(&mut T) + Send,
+) {
     let Ok(()) = try_for_each::<_, Infallible>(items, |item| {
         consume(item);
         Ok(())

@@ -9,7 +9,6 @@ mod piece;
 
 use self::piece::{Context, Failure, Piece};
 use super::stream::{NO_ANCHOR, Stop, Stream};
-use super::tree::Node;
 use super::window::{Position, Window, line_breaks};
 use crate::diagnostic::Problem;
 use crate::{limits, pipeline};
@@ -86,12 +85,13 @@ impl Parser<'_, '_, '_> {
     /// Takes the objects that follow, each after a separator, as far as they have been read. It stops
     /// before anything else, so that a mistake is met and reported in the usual way.
     fn further_objects(&mut self, separator: &str) -> Result<(), Stop> {
-        let (context, mut taken) = (self.context(), 0);
+        let context = self.context();
+        let (mut taken, mut line) = (0, context.start.line);
         let objects = objects(self.window.rest(), separator, context);
-        let outcome = pipeline::try_for_each(objects, |(node, length)| {
-            self.stream.value(node).map(|()| taken += *length)
+        let outcome = pipeline::try_for_each(objects, |Piece { node, length, last_line }| {
+            self.stream.value(node).map(|()| (taken, line) = (taken + *length, *last_line))
         });
-        self.window.consume(taken);
+        self.window.consume_counted(taken, line);
         outcome
     }
 
@@ -160,7 +160,7 @@ fn objects<'text>(
     mut text: &'text str,
     separator: &str,
     mut at: Context,
-) -> impl Iterator<Item = (Node<'text>, usize)> {
+) -> impl Iterator<Item = Piece<'text>> {
     std::iter::from_fn(move || {
         let rest = text.trim_start_matches(BLANKS).strip_prefix(separator)?;
         let gap = text.len() - rest.trim_start_matches(BLANKS).len();
@@ -172,7 +172,7 @@ fn objects<'text>(
         let Piece { node, length, last_line } = piece::parse(piece, false, at).ok()?;
         at.start.line = last_line;
         text = &text[gap + length..];
-        Some((node, gap + length))
+        Some(Piece { node, length: gap + length, last_line })
     })
 }
 

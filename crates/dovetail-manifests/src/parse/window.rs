@@ -1,6 +1,7 @@
 //! The part of a source that is in memory: what is about to be parsed, and a little of what was.
 
 use std::io::{self, ErrorKind, Read};
+use std::mem;
 
 use super::line_number;
 
@@ -54,10 +55,22 @@ impl<'a> Window<'a> {
         self.cursor += length;
     }
 
+    /// The same for a caller that has counted the lines, up to the one on which the text ends.
+    pub fn consume_counted(&mut self, length: usize, last_line: u32) {
+        self.consume(length);
+        self.count_up_to_cursor(last_line);
+    }
+
     pub fn position(&mut self) -> Position {
+        let (offset, position) = self.counted;
+        let breaks = line_breaks(&self.text.as_bytes()[offset..self.cursor]);
+        self.count_up_to_cursor(position.line.saturating_add(breaks))
+    }
+
+    fn count_up_to_cursor(&mut self, line: u32) -> Position {
         let (offset, position) = &mut self.counted;
         let passed = &self.text.as_bytes()[*offset..self.cursor];
-        position.line = position.line.saturating_add(line_breaks(passed));
+        position.line = line;
         position.column = match memchr::memrchr(b'\n', passed) {
             Some(last) => passed.len() - last - 1,
             None => position.column + passed.len(),
@@ -77,21 +90,24 @@ impl<'a> Window<'a> {
         self.position();
         let dropped = self.text.floor_char_boundary(self.cursor.saturating_sub(LOOK_BEHIND));
         self.text.drain(..dropped);
-        self.cursor -= dropped;
-        self.counted.0 = self.cursor;
+        // A read that fails leaves the window empty.
+        let cursor = self.cursor - dropped;
+        (self.cursor, self.counted.0) = (0, 0);
 
-        let read = self.source.take(length as u64).read_to_end(&mut self.undecoded)?;
-        self.is_exhausted = read < length;
-        let decoded = match str::from_utf8(&self.undecoded) {
-            Err(cut) if cut.error_len().is_none() && !self.is_exhausted => {
-                str::from_utf8(&self.undecoded[..cut.valid_up_to()])
+        let mut bytes = mem::take(&mut self.text).into_bytes();
+        bytes.append(&mut self.undecoded);
+        self.is_exhausted = self.source.take(length as u64).read_to_end(&mut bytes)? < length;
+        let text = match String::from_utf8(bytes) {
+            Err(cut) if cut.utf8_error().error_len().is_none() && !self.is_exhausted => {
+                let whole = cut.utf8_error().valid_up_to();
+                let mut bytes = cut.into_bytes();
+                self.undecoded = bytes.split_off(whole);
+                String::from_utf8(bytes)
             }
             whole => whole,
         };
-        let decoded =
-            decoded.map_err(|_| io::Error::new(ErrorKind::InvalidData, "invalid UTF-8"))?;
-        self.text.push_str(decoded);
-        self.undecoded.drain(..decoded.len());
+        self.text = text.map_err(|_| io::Error::new(ErrorKind::InvalidData, "invalid UTF-8"))?;
+        (self.cursor, self.counted.0) = (cursor, cursor);
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ pub fn parse(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Sto
     let as_kubectl = options! { emit_comments: false, block_scalar_eof_without_line_feed: true };
     let progress = Progress::default();
     let mut line = line_of(1);
-    for event in Parser::new_from_iter_with_options(Chars::new(window, &progress), as_kubectl) {
+    for event in Parser::with_options(Chars::new(window, &progress), as_kubectl) {
         // The parser takes either of these for the end of the text.
         if let Some(error) = progress.failure.take() {
             return Err(error.into());

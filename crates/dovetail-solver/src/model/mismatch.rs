@@ -52,6 +52,5 @@ fn may_have(pool: &Pool, key: &str) -> bool {
     key == HOSTNAME
         || pool.requirements.get(key).is_some()
         || pool.instance_types.is_empty()
-        || (pool.instance_types.iter())
-            .any(|it| it.labels.contains_key(key) || it.offerings.keys.iter().any(|own| own == key))
+        || pool.instance_types.iter().any(|it| it.may_have(key))
 }

@@ -16,7 +16,11 @@ use crate::{
 };
 
 /// For each pool, what it allows. That is worked out when a model first needs it.
-pub(crate) struct PoolOfferings(Vec<OnceCell<Rc<Listing>>>);
+pub(crate) struct PoolOfferings {
+    of_pool: Vec<OnceCell<Rc<Listing>>>,
+    /// Each with its first pool. Teams' pools often differ only in their names, taints and limits.
+    distinct: RefCell<Vec<(usize, Rc<Listing>)>>,
+}
 
 pub(super) struct Listing {
     /// In launch order.
@@ -32,13 +36,18 @@ pub(super) struct Listing {
 /// An offering that a pool allows.
 #[derive(Clone, Copy)]
 pub(super) struct PoolOffering {
-    pub choice: Choice,
+    instance_type: u32,
+    offering: u32,
     pub price: f64,
     exact_price: Decimal,
     last_resort: bool,
 }
 
 impl PoolOffering {
+    pub fn choice(&self, pool: usize) -> Choice {
+        Choice { pool: pool as u32, instance_type: self.instance_type, offering: self.offering }
+    }
+
     /// Ordinary types before those of last resort, then the cheapest first.
     pub fn launch_order(&self, other: &Self) -> Ordering {
         // Rough prices compare quickly, and mostly settle it.
@@ -53,20 +62,42 @@ impl PoolOffering {
 impl PoolOfferings {
     /// Serves every problem whose pools differ from these only in limits and usage.
     pub fn of(problem: &Problem) -> Self {
-        Self(problem.pools.iter().map(|_| OnceCell::new()).collect())
+        let of_pool = problem.pools.iter().map(|_| OnceCell::new()).collect();
+        Self { of_pool, distinct: RefCell::default() }
     }
 
-    pub(super) fn listing(&self, problem: &Problem, pool: usize) -> Rc<Listing> {
-        Rc::clone(self.0[pool].get_or_init(|| Listing::of(pool, &problem.pools[pool]).into()))
+    pub(super) fn listing(&self, problem: &Problem, index: usize) -> Rc<Listing> {
+        Rc::clone(self.of_pool[index].get_or_init(|| {
+            let (pool, mut distinct) = (&problem.pools[index], self.distinct.borrow_mut());
+            let alike = distinct.iter().position(|(it, _)| list_alike(pool, &problem.pools[*it]));
+            let at = alike.unwrap_or_else(|| {
+                distinct.push((index, Listing::of(pool).into()));
+                distinct.len() - 1
+            });
+            Rc::clone(&distinct[at].1)
+        }))
     }
 }
 
+/// Whether two pools are sure to have the same [`Listing`].
+fn list_alike(a: &Pool, b: &Pool) -> bool {
+    let rules_nothing_out = |key: &str| {
+        a.requirements.get(key).is_none() && !a.instance_types.iter().any(|it| it.may_have(key))
+    };
+    let agrees = |key: &String| a.labels.get(key) == b.labels.get(key) || rules_nothing_out(key);
+    Arc::ptr_eq(&a.instance_types, &b.instance_types)
+        && a.requirements == b.requirements
+        && a.provider_keys == b.provider_keys
+        && a.labels.keys().chain(b.labels.keys()).all(agrees)
+}
+
 impl Listing {
-    /// A label of each offer.
-    pub fn column(&self, problem: &Problem, key: &str) -> Rc<LabelColumn> {
-        let value = |&PoolOffering { choice, .. }: &PoolOffering| {
-            let pool = &problem.pools[choice.pool as usize];
-            label(pool, choice.instance_type(problem), choice.offering(problem), key)
+    /// A label of each offer, as its offering or its type gives it.
+    pub fn column(&self, types: &[InstanceType], key: &str) -> Rc<LabelColumn> {
+        let value = |offer: &PoolOffering| {
+            let instance_type = &types[offer.instance_type as usize];
+            let offering = &instance_type.offerings[offer.offering as usize];
+            offering.labels.get(key).or_else(|| instance_type.labels.get(key)).map(String::as_str)
         };
         Rc::clone(self.columns.borrow_mut().entry(key.to_owned()).or_insert_with(|| {
             let mut column = LabelColumn::default();
@@ -75,7 +106,7 @@ impl Listing {
         }))
     }
 
-    fn of(index: usize, pool: &Pool) -> Self {
+    fn of(pool: &Pool) -> Self {
         let mut offering_keys: Vec<&str> = Vec::new();
         for key in pool.instance_types.iter().flat_map(|it| it.offerings.keys.iter()) {
             if !offering_keys.contains(&key.as_str()) {
@@ -124,13 +155,13 @@ impl Listing {
                     && offering_agrees
                     && let Some(price) = payable(offering.price)
                 {
-                    let choice = Choice {
-                        pool: index as u32,
+                    offers.push(PoolOffering {
                         instance_type: type_index as u32,
                         offering: offering_index as u32,
-                    };
-                    let (exact_price, last_resort) = (offering.price, instance_type.last_resort);
-                    offers.push(PoolOffering { choice, price, exact_price, last_resort });
+                        price,
+                        exact_price: offering.price,
+                        last_resort: instance_type.last_resort,
+                    });
                 }
             }
         }

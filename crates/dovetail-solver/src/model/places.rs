@@ -4,10 +4,10 @@ use std::{ops::Range, rc::Rc};
 
 use super::{
     LabelColumn, NodeFilter, PoolOfferings,
-    offerings::{Listing, PoolOffering, label},
+    offerings::{Listing, label},
     open_labels,
 };
-use crate::{Choice, HOSTNAME, InstanceType, Labels, Offering, Pool, Problem, Requirement};
+use crate::{Choice, HOSTNAME, InstanceType, Labels, Offering, Problem, Requirement};
 
 /// A new node's hostname is not known yet. This one equals no valid label value.
 const UNKNOWN_HOSTNAME: &str = "(new node)";
@@ -60,7 +60,7 @@ impl<'p> Places<'p> {
         let offers = Vec::with_capacity(listings.iter().flatten().map(|it| it.offers.len()).sum());
         let (of_pool, variants) = Default::default();
         let mut places = Self { problem, offers, of_pool, variants, listings: Vec::new() };
-        for (pool, listing) in problem.pools.iter().zip(&listings) {
+        for (pool, listing) in listings.iter().enumerate() {
             let first = places.offers.len();
             if let Some(listing) = listing {
                 places.add(listing, pool);
@@ -70,12 +70,13 @@ impl<'p> Places<'p> {
         Self { listings, ..places }
     }
 
-    fn add(&mut self, listing: &Listing, pool: &Pool) {
+    fn add(&mut self, listing: &Listing, pool: usize) {
         let Self { problem, offers, variants, .. } = self;
         let (first, first_variant) = (offers.len(), variants.len());
         variants.extend(open_labels::variants(&listing.open, problem));
-        let mut last = vec![0; pool.instance_types.len()];
-        for &PoolOffering { choice, price, .. } in &listing.offers {
+        let mut last = vec![0; problem.pools[pool].instance_types.len()];
+        for offer in &listing.offers {
+            let (choice, price) = (offer.choice(pool), offer.price);
             let (instance_type, offering) =
                 (choice.instance_type(problem), choice.offering(problem));
             for variant in first_variant..variants.len() {
@@ -125,13 +126,15 @@ impl<'p> Places<'p> {
     pub(super) fn column(&self, key: &str) -> LabelColumn {
         let mut column = LabelColumn::default();
         column.at.reserve(self.len());
-        for (listing, offers) in self.listings.iter().zip(&self.of_pool) {
+        let pools = self.problem.pools.iter().zip(&self.of_pool);
+        for ((pool, offers), listing) in pools.zip(&self.listings) {
             let Some(listing) = listing.as_ref().filter(|_| !offers.is_empty()) else { continue };
-            if key == HOSTNAME || listing.open.iter().any(|open| open.key() == key) {
+            let is_open = listing.open.iter().any(|open| open.key() == key);
+            if key == HOSTNAME || is_open || pool.labels.contains_key(key) {
                 column.extend(offers.clone().map(|offer| self.label(offer, key)));
             } else {
                 let variants = offers.len() / listing.offers.len();
-                column.append(&listing.column(self.problem, key), variants);
+                column.append(&listing.column(&pool.instance_types, key), variants);
             }
         }
         column.extend(self.problem.nodes.iter().map(|node| node.label(key)));

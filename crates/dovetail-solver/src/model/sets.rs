@@ -66,7 +66,7 @@ impl<'p> PlaceSets<'p> {
 
     pub fn of(&mut self, places: impl IntoIterator<Item = usize>) -> SetId {
         let mut set = FixedBitSet::with_capacity(self.place_count);
-        set.extend(places);
+        places.into_iter().for_each(|place| set.insert(place));
         self.intern(set)
     }
 

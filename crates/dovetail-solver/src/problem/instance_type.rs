@@ -113,6 +113,11 @@ impl InstanceType {
         &self.labels
     }
 
+    /// Whether it or any of its offerings has a label.
+    pub(crate) fn may_have(&self, key: &str) -> bool {
+        self.labels.contains_key(key) || self.offerings.keys.iter().any(|own| own == key)
+    }
+
     /// What a node counts against its pool's limits.
     pub fn capacity(&self) -> &Resources {
         &self.capacity

@@ -104,3 +104,24 @@ fn under_a_limit_as_many_pods_as_possible_are_placed() {
     let solved = problem.pods(1, pod("6")).pods(8, pod("1")).solve();
     assert_eq!(solved.left_out(), 1);
 }
+
+#[test]
+fn pools_of_one_catalog_keep_their_own_labels() {
+    let shared = pool("").instance_types().to_vec();
+    let shared = std::sync::Arc::<[InstanceType]>::from(shared);
+    let labelled = |name, key, value| Pool::new(name, shared.clone()).with_labels([(key, value)]);
+    let pools = || {
+        let all = [("red", "team", "red"), ("blue", "team", "blue"), ("far", ZONE, "c")];
+        let all = all.map(|(name, key, value)| labelled(name, key, value));
+        // The first pod may use any pool, so that all are solved together.
+        all.into_iter().fold(Given::default(), Given::pool).pods(1, pod("1"))
+    };
+    let blue = pod("1").with_node_selector(Requirement::one_of("team", ["blue"]));
+    assert_eq!(pools().pods(1, blue).solve().pools(), ["blue"]);
+
+    let teamless = pod("1").with_node_selector(Requirement::absent("team"));
+    let solved = pools().pods(1, teamless).solve();
+    assert_eq!(solved.pools(), ["far"]);
+    let choices = solved.plan.nodes()[0].choices().iter();
+    assert!(choices.map(|it| &it.offering(&solved.problem).labels()[ZONE]).all(|zone| zone == "c"));
+}
