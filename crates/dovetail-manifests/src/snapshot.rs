@@ -313,12 +313,10 @@ fn cluster_of(builtin: &builtin::Admitted, karpenter: &karpenter::Admitted) -> C
     builtin.stateful_sets.iter().for_each(|set| cluster.upsert(set));
     builtin.replica_sets.iter().for_each(|set| cluster.upsert(set));
     let runs = builtin.pods.chunk_by(|a, b| a.has_body_of(b));
-    pipeline::for_each(
-        runs.map(|run| (Prototype::new(run[0].unpack()), run)),
-        |(prototype, run)| {
-            run.iter().for_each(|pod| cluster.upsert_replica(prototype, pod.replica()));
-        },
-    );
+    let runs = runs.map(|run| (Prototype::new(run[0].unpack()), run));
+    pipeline::for_each(runs, |(prototype, run)| {
+        run.iter().for_each(|pod| cluster.upsert_replica(prototype, pod.replica()));
+    });
     builtin.replicas.iter().for_each(|it| add_replicas(&mut cluster, it, &it.names));
     cluster
 }

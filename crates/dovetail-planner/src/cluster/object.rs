@@ -10,6 +10,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use super::prototype::Common;
 use super::{Cluster, PodName, Workload};
 
 /// A kind that a [`Cluster`] takes in: Pod, Node, NodeClaim, NodePool, DaemonSet, Deployment,
@@ -59,7 +60,7 @@ fn name_of(object: &impl Metadata<Ty = ObjectMeta>) -> &str {
 
 impl Stored for Pod {
     fn store(&self, cluster: &mut Cluster) {
-        cluster.store_pod(self, super::prototype::Common::of(self));
+        cluster.store_pod(self, Common::of(self));
     }
 
     fn forget(cluster: &mut Cluster, identity: Identity<'_>) {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dovetail_solver::Requirements;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use self::index::Index;
@@ -40,7 +40,8 @@ impl Pdb {
 impl Pdbs {
     pub(super) fn upsert(&mut self, budget: &PodDisruptionBudget) {
         let identity = Identity::of(&budget.metadata);
-        let spec = budget.spec.clone().unwrap_or_default();
+        let no_spec = PodDisruptionBudgetSpec::default();
+        let spec = budget.spec.as_ref().unwrap_or(&no_spec);
         let Ok(selector) = label_selector(spec.selector.as_ref()) else {
             return self.remove(identity);
         };

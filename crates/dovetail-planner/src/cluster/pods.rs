@@ -260,7 +260,8 @@ mod tests {
     #[test]
     fn replicas_of_a_prototype_are_read_as_if_each_came_alone() {
         let containers = json!([{"name": "app", "resources": {"requests": {"cpu": "1"}}}]);
-        let plain = |name: &str| json!({"metadata": {"name": name}, "spec": {"containers": containers}, "status": {}});
+        let spec = json!({"containers": containers});
+        let plain = |name: &str| json!({"metadata": {"name": name}, "spec": spec, "status": {}});
         let protected = json!({"karpenter.sh/do-not-disrupt": "1m"});
         for change in [
             json!({"metadata": {"namespace": "other"}}),

@@ -11,15 +11,25 @@ use rustc_hash::FxHashMap;
 
 use super::LabelColumn;
 use crate::{
-    Choice, Decimal, InstanceType, Labels, Offering, Pool, Problem, Requirement,
+    Choice, Decimal, InstanceType, Labels, Offering, Pool, Problem, Requirement, Requirements,
     amounts::approximate, problem::MAX_PRICE,
 };
 
 /// For each pool, what it allows. That is worked out when a model first needs it.
 pub(crate) struct PoolOfferings {
     of_pool: Vec<OnceCell<Rc<Listing>>>,
-    /// Each with its first pool. Teams' pools often differ only in their names, taints and limits.
-    distinct: RefCell<Vec<(usize, Rc<Listing>)>>,
+    /// Teams' pools often differ only in their names, taints and limits.
+    distinct: RefCell<FxHashMap<Terms, Rc<Listing>>>,
+}
+
+/// All of a pool that its listing depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Terms {
+    instance_types: *const [InstanceType],
+    requirements: Requirements,
+    provider_keys: Vec<String>,
+    /// Those that could rule an offering out.
+    labels: Labels,
 }
 
 pub(super) struct Listing {
@@ -69,26 +79,25 @@ impl PoolOfferings {
     pub(super) fn listing(&self, problem: &Problem, index: usize) -> Rc<Listing> {
         Rc::clone(self.of_pool[index].get_or_init(|| {
             let (pool, mut distinct) = (&problem.pools[index], self.distinct.borrow_mut());
-            let alike = distinct.iter().position(|(it, _)| list_alike(pool, &problem.pools[*it]));
-            let at = alike.unwrap_or_else(|| {
-                distinct.push((index, Listing::of(pool).into()));
-                distinct.len() - 1
-            });
-            Rc::clone(&distinct[at].1)
+            Rc::clone(distinct.entry(Terms::of(pool)).or_insert_with(|| Listing::of(pool).into()))
         }))
     }
 }
 
-/// Whether two pools are sure to have the same [`Listing`].
-fn list_alike(a: &Pool, b: &Pool) -> bool {
-    let rules_nothing_out = |key: &str| {
-        a.requirements.get(key).is_none() && !a.instance_types.iter().any(|it| it.may_have(key))
-    };
-    let agrees = |key: &String| a.labels.get(key) == b.labels.get(key) || rules_nothing_out(key);
-    Arc::ptr_eq(&a.instance_types, &b.instance_types)
-        && a.requirements == b.requirements
-        && a.provider_keys == b.provider_keys
-        && a.labels.keys().chain(b.labels.keys()).all(agrees)
+impl Terms {
+    fn of(pool: &Pool) -> Self {
+        let mut labels = pool.labels.clone();
+        labels.retain(|key, _| {
+            pool.requirements.get(key).is_some()
+                || pool.instance_types.iter().any(|it| it.may_have(key))
+        });
+        Self {
+            instance_types: Arc::as_ptr(&pool.instance_types),
+            requirements: pool.requirements.clone(),
+            provider_keys: pool.provider_keys.clone(),
+            labels,
+        }
+    }
 }
 
 impl Listing {
