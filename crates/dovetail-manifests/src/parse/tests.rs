@@ -153,6 +153,16 @@ fn mistakes_far_into_a_source_are_located_and_explained() {
 }
 
 #[test]
+fn a_zero_byte_anywhere_in_yaml_is_refused_and_not_taken_for_its_end() {
+    let text = "apiVersion: v1\nkind: ConfigMap\ndata:\n  a: 'b'\n  c: [d]\n  e: |\n    f\n";
+    for at in 0..=text.len() {
+        let (before, after) = text.split_at(at);
+        let (_, problems) = read_all("a", format!("{before}\0{after}").as_bytes(), false);
+        assert!(problems.iter().any(|it| it.contains("invalid YAML")), "{before}: {problems:?}");
+    }
+}
+
+#[test]
 fn an_endless_object_is_refused_by_name() {
     let json = r#"{"items": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "big"}, "spec": {"a": "#;
     let yaml = "apiVersion: v1\nkind: Pod\nmetadata: {name: big}\nspec:\n  a: ";

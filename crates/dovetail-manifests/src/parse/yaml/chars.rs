@@ -125,6 +125,11 @@ impl Input for Chars<'_, '_> {
     fn peek_nth(&self, n: usize) -> char {
         self.taken[self.cursor..].chars().nth(n).unwrap_or('\0')
     }
+
+    /// A zero byte would otherwise pass for the end of the text.
+    fn next_is_z(&self) -> bool {
+        self.cursor == self.taken.len()
+    }
 }
 
 impl BorrowedInput<'static> for Chars<'_, '_> {
