@@ -70,8 +70,8 @@ pub struct BuiltinObjects {
 }
 
 /// What a cluster would hold once it had taken the input.
+#[expect(clippy::vec_box, reason = "they come boxed, and some are too many to move")]
 pub struct Admitted {
-    #[expect(clippy::vec_box, reason = "they come boxed, and are too many to move")]
     pub pods: Vec<Box<PackedPod>>,
     pub replicas: Vec<Replicas>,
     pub nodes: Vec<Node>,
@@ -84,30 +84,33 @@ pub struct Admitted {
     pub volumes: Vec<PersistentVolume>,
     pub storage_classes: Vec<StorageClass>,
     pub csi_nodes: Vec<CSINode>,
-    pub budgets: Vec<PodDisruptionBudget>,
+    pub budgets: Vec<Box<PodDisruptionBudget>>,
 }
 
 impl BuiltinObjects {
-    /// Whether an object is of one of these kinds, and rightly spelled.
-    pub fn keeps(&mut self, object: &Object<'_, '_>) -> bool {
-        self.stores().iter().any(|store| store.kind().is_of(object))
+    /// Keeps an object if it is of one of these kinds, and says whether it was.
+    pub fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) -> bool {
+        let store = self.stores().into_iter().find(|store| store.kind().is_of(&object));
+        let Some(store) = store else { return false };
+        match uncounted::idle_hook(&object) {
+            Some(caveat) => self.others.leave_out(&object, caveat),
+            None => store.add(object, diagnostics),
+        }
+        true
     }
 
-    /// Keeps an object if its kind matters.
-    pub fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
+    /// Takes an object that is of no kind that is kept, unless by a typo.
+    pub fn add_other(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
+        let known = self.stores().map(|store| store.kind());
         if let Some(caveat) = uncounted::idle_hook(&object) {
-            return self.others.leave_out(&object, caveat);
-        }
-        let mut stores = self.stores();
-        if let Some(store) = stores.iter_mut().find(|store| store.kind().is_of(&object)) {
-            store.add(object, diagnostics);
+            self.others.leave_out(&object, caveat);
         } else if (object.api_version, object.kind) == ("policy/v1beta1", "PodDisruptionBudget") {
             // Many charts fall back on this version when rendered with no cluster to ask.
             let caveat = Caveat::not_counted(
                 "policy/v1beta1 is no longer served, so this budget is skipped",
             );
             diagnostics.note_at(&object.origin(), caveat.with_hint("use `policy/v1`"));
-        } else if let Some(problem) = mistaken_type(&object, &stores.map(|store| store.kind())) {
+        } else if let Some(problem) = mistaken_type(&object, &known) {
             diagnostics.error(&object.origin(), object.node.locate(problem));
         } else if object.group() == "kustomize.config.k8s.io" {
             let hint = "give its folder, or pipe `kubectl kustomize FOLDER` to `-f -`";
@@ -134,7 +137,7 @@ impl BuiltinObjects {
 
     /// The kinds to read next, if the pods turn out to need them. ReplicaSets are many.
     pub fn kinds_for_pods(&self) -> Vec<KindName> {
-        let is_needed = self.replica_sets.len() == 0
+        let is_needed = self.replica_sets.is_empty()
             && self.pods.iter().any(|(pod, _)| needs_replica_set(&pod.metadata));
         Vec::from_iter(is_needed.then(KindName::of::<ReplicaSet>))
     }
@@ -158,7 +161,7 @@ impl BuiltinObjects {
     ) -> Admitted {
         let mut replicas =
             if is_live { Vec::new() } else { workloads::missing_replicas(&self, diagnostics) };
-        if !is_live && self.nodes.len() == 0 {
+        if !is_live && self.nodes.is_empty() {
             self.assume_daemon_sets(&settings.assumed_daemon_sets, diagnostics);
         }
         let admission =
@@ -190,7 +193,7 @@ impl BuiltinObjects {
             volumes: self.volumes.take(),
             storage_classes: self.storage_classes.take(),
             csi_nodes: self.csi_nodes.take(),
-            budgets: self.budgets.take(),
+            budgets: self.budgets.take_boxed().collect(),
         };
         binding::bind(&mut admitted, &settings.volume_driver, diagnostics);
         admitted

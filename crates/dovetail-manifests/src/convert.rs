@@ -30,11 +30,8 @@ pub fn convert(
             }
         }
     });
-    let converted = karpenter.convert(Strictness::Lenient, diagnostics);
-    karpenter.admit(&converted, Strictness::Lenient, diagnostics);
+    karpenter.admit(Strictness::Lenient, diagnostics, |it| output.push((it.source, it.object)));
     diagnostics.check()?;
-
-    output.extend(converted.into_iter().map(|converted| (converted.source, converted.object)));
     output.sort_by_key(|(position, _)| *position);
     Ok(output.into_iter().map(|(_, json)| json).collect())
 }

@@ -177,7 +177,12 @@ impl Diagnostics {
 
     /// How many errors and warnings found no room in the list.
     pub fn unlisted(&self) -> usize {
-        self.errors + self.warnings - self.listed.iter().map(|d| 1 + d.repeats).sum::<usize>()
+        self.total() - self.listed.iter().map(|d| 1 + d.repeats).sum::<usize>()
+    }
+
+    /// How many errors and warnings about files and objects there are.
+    pub(crate) fn total(&self) -> usize {
+        self.errors + self.warnings
     }
 
     pub(crate) fn error(&mut self, origin: &Origin, problem: Problem) {

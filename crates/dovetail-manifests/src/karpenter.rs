@@ -2,6 +2,7 @@
 
 use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, HashMap};
+use std::iter;
 
 use dovetail_api::{CapacityBuffer, FieldPath, NodeClaim, NodeOverlay, NodePool};
 use dovetail_cloud::{Converted, OfflineProvider};
@@ -18,7 +19,7 @@ use crate::parse::{
 };
 use crate::{Caveat, Settings};
 
-/// The objects as written. They are converted together, since settings move between kinds.
+/// The objects as written. Pools and classes are converted together, since settings move between them.
 pub struct KarpenterObjects<P> {
     provider: P,
     /// The schema of each of today's kinds, by kind.
@@ -149,9 +150,14 @@ impl<P: OfflineProvider> KarpenterObjects<P> {
     }
 
     /// Converts the older versions, and says where their meaning changes.
-    pub fn convert(&self, strictness: Strictness, diagnostics: &mut Diagnostics) -> Vec<Converted> {
+    fn convert(
+        &self,
+        positions: &[usize],
+        strictness: Strictness,
+        diagnostics: &mut Diagnostics,
+    ) -> Vec<Converted> {
         let (mut sources, mut objects) = (Vec::new(), Vec::new());
-        for (source, written) in self.objects.iter().enumerate() {
+        for (source, written) in positions.iter().map(|&at| (at, &self.objects[at])) {
             let scalars = match strictness {
                 Strictness::Strict => Scalars::AsQuoted,
                 Strictness::Lenient => Scalars::AsTyped(self.schema(&written.kind)),
@@ -180,34 +186,43 @@ impl<P: OfflineProvider> KarpenterObjects<P> {
         converted.map(|c| Converted { source: sources[c.source], ..c }).collect()
     }
 
-    /// Applies the CRDs' defaults and rules.
+    /// Converts the objects and applies the CRDs' defaults and rules. It gives each to `converted`,
+    /// and keeps none as written.
     pub fn admit(
-        &self,
-        objects: &[Converted],
+        &mut self,
         strictness: Strictness,
         diagnostics: &mut Diagnostics,
+        mut converted: impl FnMut(Converted),
     ) -> (Admitted, Classes<P>) {
-        let validator = LazyCell::new(|| self.provider.validator());
         let (mut admitted, mut classes) = (Admitted::default(), Classes::<P>::new());
-        for Converted { source, object: json } in objects {
-            // A cluster has taken a dump's objects already, perhaps under CRDs of another release.
-            let is_trusted =
-                strictness == Strictness::Lenient && json["metadata"].get("uid").is_some();
-            let mut problems =
-                unknown_fields(json, self.schema(json["kind"].as_str().unwrap_or_default()));
-            if is_trusted {
-                problems.extend(admitted.add::<P>(&mut classes, json).err());
-            } else if problems.is_empty() {
-                match validator.admit(json) {
-                    Ok(json) => problems.extend(admitted.add::<P>(&mut classes, &json).err()),
-                    Err(refusals) => problems.extend(refusals.iter().map(Problem::from)),
+        // A dump has thousands of claims, which are large as JSON and depend on no other object.
+        let (claims, others): (Vec<_>, Vec<_>) =
+            (0..self.objects.len()).partition(|&at| self.objects[at].kind == "NodeClaim");
+        let validator = LazyCell::new(|| self.provider.validator());
+        for together in iter::once(&*others).chain(claims.chunks(1)) {
+            for object in self.convert(together, strictness, diagnostics) {
+                let json = &object.object;
+                // A cluster has taken a dump's objects already, perhaps under other CRDs.
+                let is_trusted =
+                    strictness == Strictness::Lenient && json["metadata"].get("uid").is_some();
+                let mut problems =
+                    unknown_fields(json, self.schema(json["kind"].as_str().unwrap_or_default()));
+                if is_trusted {
+                    problems.extend(admitted.add::<P>(&mut classes, json).err());
+                } else if problems.is_empty() {
+                    match validator.admit(json) {
+                        Ok(json) => problems.extend(admitted.add::<P>(&mut classes, &json).err()),
+                        Err(refusals) => problems.extend(refusals.iter().map(Problem::from)),
+                    }
                 }
-            }
-            let severity = if is_trusted { Severity::Warning } else { Severity::Error };
-            for problem in problems {
-                self.objects[*source].report(severity, problem, diagnostics);
+                let severity = if is_trusted { Severity::Warning } else { Severity::Error };
+                for problem in problems {
+                    self.objects[object.source].report(severity, problem, diagnostics);
+                }
+                converted(object);
             }
         }
+        (self.objects, self.positions) = Default::default();
         (admitted, classes)
     }
 

@@ -103,27 +103,23 @@ impl<P: OfflineProvider> Manifests<P> {
     /// kinds, only the fields that bear on scheduling are checked.
     pub fn validate(mut self, diagnostics: &mut Diagnostics) -> Result<Validated, Error> {
         self.karpenter.warn_of_old_versions(diagnostics);
-        let converted = self.karpenter.convert(Strictness::Strict, diagnostics);
-        self.karpenter.admit(&converted, Strictness::Strict, diagnostics);
+        let checked = self.karpenter.len() + self.builtin.len();
+        self.karpenter.admit(Strictness::Strict, diagnostics, drop);
         self.builtin.check(diagnostics);
         diagnostics.check()?;
-        let checked = self.karpenter.len() + self.builtin.len();
         Ok(Validated { checked, skipped: self.seen - checked })
     }
 
     /// What a cluster would hold once it had admitted the objects and its workloads had made their
     /// pods, with the instance types of each pool.
     pub fn into_snapshot(
-        self,
+        mut self,
         settings: Settings,
         diagnostics: &mut Diagnostics,
     ) -> Result<Snapshot, Error> {
-        let provider = self.karpenter.provider();
-        let catalog = snapshot::base_catalog(provider, &settings)?;
+        let catalog = snapshot::base_catalog(self.karpenter.provider(), &settings)?;
         self.karpenter.warn_of_disabled_gates(&settings, diagnostics);
-        let converted = self.karpenter.convert(Strictness::Lenient, diagnostics);
-        let (karpenter, classes) =
-            self.karpenter.admit(&converted, Strictness::Lenient, diagnostics);
+        let (karpenter, classes) = self.karpenter.admit(Strictness::Lenient, diagnostics, drop);
 
         let parsed_at = Instant::now();
         let buffers = karpenter.buffers.iter().filter(|_| settings.has(Gate::CapacityBuffer));
@@ -142,7 +138,7 @@ impl<P: OfflineProvider> Manifests<P> {
             parsed_at,
             is_live: self.is_live,
         };
-        Ok(Snapshot::new(provider, &classes, parts, diagnostics))
+        Ok(Snapshot::new(self.karpenter.provider(), &classes, parts, diagnostics))
     }
 
     fn new(provider: P) -> Self {
@@ -152,9 +148,8 @@ impl<P: OfflineProvider> Manifests<P> {
 
     fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
         self.seen += 1;
-        // Looking for a typo in a kind takes a while, and most objects are spared it.
-        if self.builtin.keeps(&object) || !self.karpenter.add(object, diagnostics) {
-            self.builtin.add(object, diagnostics);
+        if !self.builtin.add(object, diagnostics) && !self.karpenter.add(object, diagnostics) {
+            self.builtin.add_other(object, diagnostics);
         }
     }
 }

@@ -25,8 +25,8 @@ mod yaml;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-pub use bulk::Bulk;
-pub use decode::decode;
+pub use bulk::{Bulk, is_admitted};
+pub use decode::{decode, decode_field};
 pub use json_value::{Scalars, to_json};
 pub use lazy_path::{LazyPath, keys_of};
 use object::NotAnObject;
@@ -98,11 +98,11 @@ fn parse(
     skips_bulk: bool,
     sink: &mut Sink<'_>,
 ) -> Result<(), Stop> {
-    let mut stream = Stream::new(sink);
+    let mut stream = Stream::new(sink, skips_bulk);
     if is_named_json {
-        return json::parse(window, &mut stream, skips_bulk);
+        return json::parse(window, &mut stream);
     }
-    json::parse_leading(window, &mut stream, skips_bulk)?;
+    json::parse_leading(window, &mut stream)?;
     yaml::parse(window, &mut stream)
 }
 

@@ -1,53 +1,57 @@
-//! Making some items while others are used.
+//! Doing jobs side by side, and using what they make in order.
 
 use std::convert::Infallible;
-use std::sync::Mutex;
-use std::thread;
+use std::sync::{LazyLock, Mutex, mpsc};
+use std::{mem, thread};
 
-/// Enough to make taking turns cheap, and few enough that they stay in a processor's cache.
-const BATCH_ITEMS: usize = 64;
+/// Using the results takes about a third of the work, so more threads would only wait.
+const MAX_THREADS: usize = 4;
 
-/// As [`Iterator::try_for_each`], on two threads. Each makes a batch while the other uses its own,
-/// so no item has to travel between processors.
-pub fn try_for_each<T: Send, E: Send>(
-    mut items: impl Iterator<Item = T> + Send,
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS));
+
+/// As `jobs.map(make).try_for_each(consume)`, on a few threads. Each consumes what it has made, so
+/// nothing has to travel between processors.
+pub fn try_for_each<J: Send, T, E: Send>(
+    mut jobs: impl Iterator<Item = J> + Send,
+    make: impl Fn(J) -> T + Sync,
     mut consume: impl FnMut(&mut T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let mut first = Vec::from_iter(items.by_ref().take(BATCH_ITEMS));
-    if first.len() < BATCH_ITEMS {
-        return first.iter_mut().try_for_each(consume);
-    }
-    let mut outcome = Ok(());
-    let items = Mutex::new(first.into_iter().chain(items.fuse()));
-    let consumer = Mutex::new((&mut consume, &mut outcome));
-    // A lock is poisoned only by a panic, which the scope passes on.
-    let take_turn = || -> Option<()> {
-        let mut items = items.lock().ok()?;
-        let mut batch = Vec::from_iter(items.by_ref().take(BATCH_ITEMS));
-        // Taking one lock before letting go of the other keeps the batches in order.
-        let (consume, outcome) = &mut *consumer.lock().ok()?;
-        drop(items);
-        if outcome.is_ok() {
-            **outcome = batch.iter_mut().try_for_each(consume);
-        }
-        (outcome.is_ok() && !batch.is_empty()).then_some(())
+    let first = Vec::from_iter(jobs.by_ref().take(*THREADS));
+    let (threads, mut outcome) = (first.len(), Ok(()));
+    // The consumer is handed from each job to the next. A failure or a panic breaks the chain.
+    let (start, first_turn) = mpsc::channel();
+    drop(start.send((&mut consume, &mut outcome)));
+    let queue = Mutex::new((first.into_iter().chain(jobs.fuse()), first_turn));
+    let do_job = || -> Option<()> {
+        let (hand_on, next_turn) = mpsc::channel();
+        let (job, turn) = {
+            let (jobs, turn) = &mut *queue.lock().ok()?;
+            (jobs.next()?, mem::replace(turn, next_turn))
+        };
+        let mut made = make(job);
+        let (consume, outcome) = turn.recv().ok()?;
+        *outcome = consume(&mut made);
+        outcome.is_ok().then(|| drop(hand_on.send((consume, outcome))))
     };
-    let work = || while take_turn().is_some() {};
+    let work = || while do_job().is_some() {};
     thread::scope(|scope| {
-        // A thread that cannot be started leaves its turns to this one.
-        drop(thread::Builder::new().spawn_scoped(scope, work));
+        // A thread that cannot be started leaves its jobs to the others.
+        (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
         work();
     });
+    drop((queue, start));
     outcome
 }
 
 /// The same, for a consumer that cannot fail.
-pub fn for_each<T: Send>(
-    items: impl Iterator<Item = T> + Send,
+pub fn for_each<J: Send, T>(
+    jobs: impl Iterator<Item = J> + Send,
+    make: impl Fn(J) -> T + Sync,
     mut consume: impl FnMut(&mut T) + Send,
 ) {
-    let Ok(()) = try_for_each::<_, Infallible>(items, |item| {
-        consume(item);
+    let Ok(()) = try_for_each::<_, _, Infallible>(jobs, make, |made| {
+        consume(made);
         Ok(())
     });
 }
@@ -57,15 +61,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn items_come_in_order_and_a_failure_ends_an_endless_supply() {
-        for count in [0, 1, BATCH_ITEMS, 1000] {
+    fn results_come_in_order_and_a_failure_ends_an_endless_supply() {
+        for count in [0, 1, 2, 1000] {
             let mut seen = Vec::new();
-            for_each(0..count, |item| seen.push(*item));
-            assert_eq!(seen, Vec::from_iter(0..count));
+            for_each(0..count, |job| job + 1, |made| seen.push(*made));
+            assert_eq!(seen, Vec::from_iter(1..=count));
         }
-        assert_eq!(
-            try_for_each(0.., |&mut item| if item < 100 { Ok(()) } else { Err(item) }),
-            Err(100)
-        );
+        let consume = |&mut made: &mut u32| if made < 100 { Ok(()) } else { Err(made) };
+        assert_eq!(try_for_each(0.., |job| job, consume), Err(100));
+    }
+
+    #[test]
+    #[should_panic(expected = "panicked")]
+    fn a_panic_leaves_no_thread_waiting() {
+        for_each(0.., |job| assert!(job != 100, "a job panicked"), |()| {});
     }
 }

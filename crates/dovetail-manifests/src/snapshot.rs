@@ -164,8 +164,7 @@ impl Snapshot {
     /// One of those.
     pub fn pod(&self, name: &PodName) -> Option<Pod> {
         let is_named = |pod: &&PackedPod| {
-            pod.metadata.name.as_deref() == Some(name.name())
-                && pod.metadata.namespace.as_deref() == Some(name.namespace())
+            *pod.name == *name.name() && pod.metadata.namespace.as_deref() == Some(name.namespace())
         };
         self.builtin.pods.iter().map(Box::as_ref).find(is_named).map(PackedPod::unpack)
     }
@@ -306,19 +305,36 @@ fn cluster_of(builtin: &builtin::Admitted, karpenter: &karpenter::Admitted) -> C
     builtin.volumes.iter().for_each(|volume| cluster.upsert(volume));
     builtin.claims.iter().for_each(|claim| cluster.upsert(claim));
     builtin.csi_nodes.iter().for_each(|node| cluster.upsert(node));
-    builtin.budgets.iter().for_each(|budget| cluster.upsert(budget));
+    builtin.budgets.iter().for_each(|budget| cluster.upsert(&**budget));
     builtin.nodes.iter().for_each(|node| cluster.upsert(node));
     builtin.daemon_sets.iter().for_each(|set| cluster.upsert(set));
     builtin.deployments.iter().for_each(|deployment| cluster.upsert(deployment));
     builtin.stateful_sets.iter().for_each(|set| cluster.upsert(set));
     builtin.replica_sets.iter().for_each(|set| cluster.upsert(set));
-    let runs = builtin.pods.chunk_by(|a, b| a.has_body_of(b));
-    let runs = runs.map(|run| (Prototype::new(run[0].unpack()), run));
-    pipeline::for_each(runs, |(prototype, run)| {
-        run.iter().for_each(|pod| cluster.upsert_replica(prototype, pod.replica()));
-    });
+    add_pods(&mut cluster, &builtin.pods);
     builtin.replicas.iter().for_each(|it| add_replicas(&mut cluster, it, &it.names));
     cluster
+}
+
+fn add_pods(cluster: &mut Cluster, pods: &[Box<PackedPod>]) {
+    /// Enough to make taking turns cheap, and few enough that they stay in a processor's cache.
+    const RUNS_AT_ONCE: usize = 32;
+
+    let runs = Vec::from_iter(pods.chunk_by(|a, b| a.has_body_of(b)));
+    let read = |runs: &[&[Box<PackedPod>]]| {
+        Vec::from_iter(runs.iter().map(|run| Prototype::new(run[0].unpack())))
+    };
+    let mut due = runs.iter();
+    pipeline::for_each(runs.chunks(RUNS_AT_ONCE), read, |prototypes| {
+        for (prototype, run) in prototypes.iter_mut().zip(&mut due) {
+            for (at, pod) in run.iter().enumerate() {
+                if !pod.has_metadata_of(&run[at.saturating_sub(1)]) {
+                    prototype.set_metadata(&pod.metadata);
+                }
+                cluster.upsert_replica(prototype, pod.replica());
+            }
+        }
+    });
 }
 
 fn add_replicas(cluster: &mut Cluster, replicas: &Replicas, names: &[String]) {

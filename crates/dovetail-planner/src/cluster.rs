@@ -137,7 +137,7 @@ impl Cluster {
     /// As [`upsert`](Self::upsert), for a pod whose spec and status have been read already.
     pub fn upsert_replica(&mut self, prototype: &mut Prototype, replica: Replica<'_>) {
         self.revision += 1;
-        prototype.turn_into(replica);
+        replica.apply_to(&mut prototype.pod);
         self.store_pod(&prototype.pod, prototype.common.clone());
     }
 

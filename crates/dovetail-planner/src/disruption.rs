@@ -186,11 +186,12 @@ impl Disruptor {
         let cluster = seated.as_ref().unwrap_or(cluster);
         let mut eligible = Candidate::all(self, cluster, instance_types, now);
         emptiness::mark_empty(cluster, &mut eligible, now);
-        let allowances = eligibility::decide(self, cluster, instance_types, &mut eligible, now);
+        let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
+        let allowances = eligibility::decide(self, instance_types, &mut eligible, &mut blockers);
         eviction_price::charge(self, &mut eligible);
         let soft_drained = soft_drain::choose(self, cluster, &eligible, now);
         soft_drained.close(&mut eligible);
-        let mut assessment = self.choose_moves(cluster, instance_types, eligible, &allowances, now);
+        let mut assessment = self.choose_moves(instance_types, eligible, &allowances, blockers);
         assessment.pod_edits = deletion_costs::edits(cluster, &soft_drained, now);
         assessment.soft_drained = soft_drained;
         assessment.eviction_price = self.eviction_prices.values().copied().reduce(f64::min);
@@ -199,15 +200,16 @@ impl Disruptor {
 
     fn choose_moves<'a>(
         &self,
-        cluster: &'a Cluster,
         instance_types: &'a InstanceTypes,
         mut eligible: Vec<Candidate<'a>>,
         allowances: &[Allowance],
-        now: Timestamp,
+        mut blockers: Blockers<'a>,
     ) -> Assessment {
+        let (cluster, now) = (blockers.cluster, blockers.now);
         let swaps = static_pools::replace(self, cluster, instance_types, &mut eligible);
-        let keeping = |empty: &[usize]| {
-            let mut blockers = Blockers::new(cluster, self.safety, &self.backoff, now);
+        let mut keeping = |empty: &[usize]| {
+            // What an earlier plan has conceded does not bind this one.
+            blockers.unsurged.clear();
             let mut candidates = eligible.clone();
             for &at in empty {
                 (candidates[at].verdict, candidates[at].takes_pods) =

@@ -1,14 +1,22 @@
 //! What several labels must be at once.
 
 use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
 
 use crate::{Labels, Requirement};
 
 /// A conjunction of requirements, one for each key. The empty conjunction matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+///
+/// It is cheap to clone and to hash, since a cluster has a selector or two for every workload.
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Requirements {
-    /// Sorted by key.
-    entries: Vec<Requirement>,
+    /// That of the entries. It comes first, to settle most comparisons.
+    hash: u64,
+    /// Sorted by key, and never an empty list.
+    entries: Option<Arc<[Requirement]>>,
 }
 
 #[cfg(feature = "serde")]
@@ -39,35 +47,30 @@ impl Requirements {
         labels.into_iter().map(|(key, value)| Requirement::one_of(key, [value])).collect()
     }
 
-    /// Adds a requirement, intersecting it with any other on its key.
+    /// Adds a requirement, intersecting it with any other on its key. This copies those that are
+    /// there, so add several with [`extend`](Extend::extend).
     pub fn insert(&mut self, requirement: Requirement) {
-        match self.position(requirement.key()) {
-            Ok(at) => self.entries[at] = self.entries[at].intersection(&requirement),
-            Err(at) => {
-                // Most hold one or two, and a cluster has thousands.
-                self.entries.reserve_exact(1);
-                self.entries.insert(at, requirement);
-            }
-        }
+        self.extend([requirement]);
     }
 
     /// The requirement on a key.
     pub fn get(&self, key: &str) -> Option<&Requirement> {
-        self.position(key).ok().map(|at| &self.entries[at])
+        let entries = self.entries();
+        entries.binary_search_by(|entry| entry.key().cmp(key)).ok().map(|at| &entries[at])
     }
 
-    fn position(&self, key: &str) -> Result<usize, usize> {
-        self.entries.binary_search_by(|entry| entry.key().cmp(key))
+    fn entries(&self) -> &[Requirement] {
+        self.entries.as_deref().unwrap_or_default()
     }
 
     /// The requirements, in order of key.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Requirement> {
-        self.entries.iter()
+        self.entries().iter()
     }
 
     /// Whether nothing is required.
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries.is_none()
     }
 
     /// Whether some set of labels meets every requirement.
@@ -86,7 +89,7 @@ impl Requirements {
     /// The same requirements on the node labels' standard names.
     #[must_use]
     pub fn with_canonical_keys(self) -> Self {
-        self.entries.into_iter().map(Requirement::with_canonical_key).collect()
+        self.iter().cloned().map(Requirement::with_canonical_key).collect()
     }
 
     /// Whether these labels meet every requirement.
@@ -102,21 +105,46 @@ impl Requirements {
 
 impl Extend<Requirement> for Requirements {
     fn extend<I: IntoIterator<Item = Requirement>>(&mut self, requirements: I) {
-        requirements.into_iter().for_each(|requirement| self.insert(requirement));
+        let mut added = requirements.into_iter().peekable();
+        if added.peek().is_some() {
+            *self = self.iter().cloned().chain(added).collect();
+        }
     }
 }
 
 impl FromIterator<Requirement> for Requirements {
     fn from_iter<I: IntoIterator<Item = Requirement>>(requirements: I) -> Self {
-        let mut all = Self::new();
-        all.extend(requirements);
-        all
+        let mut entries = Vec::from_iter(requirements);
+        if entries.is_empty() {
+            return Self::new();
+        }
+        entries.sort_by(|a, b| a.key().cmp(b.key()));
+        entries.dedup_by(|again, first| {
+            let is_repeat = again.key() == first.key();
+            if is_repeat {
+                *first = first.intersection(again);
+            }
+            is_repeat
+        });
+        Self { hash: FxBuildHasher.hash_one(&entries), entries: Some(entries.into()) }
     }
 }
 
 impl From<Requirement> for Requirements {
     fn from(requirement: Requirement) -> Self {
-        Self { entries: vec![requirement] }
+        Self::from_iter([requirement])
+    }
+}
+
+impl Hash for Requirements {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
+}
+
+impl fmt::Debug for Requirements {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
     }
 }
 

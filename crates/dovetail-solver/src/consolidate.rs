@@ -20,9 +20,6 @@ use crate::{
     repack::{Fleet, Move, Repacker, Repacking},
 };
 
-/// Up to this many candidates, there is time to compare several moves and several series.
-const SMALL_FLEET: usize = 100;
-
 pub(crate) fn consolidate(
     repacker: &Repacker,
     fleet: &Fleet,
@@ -31,7 +28,7 @@ pub(crate) fn consolidate(
     let offerings = PoolOfferings::of(&fleet.problem);
     let ideal_costs = IdealCosts::of(fleet, &offerings, &repacker.solver);
     let start = FleetState::new(fleet, &offerings, &ideal_costs, repacker.min_saving);
-    if fleet.candidates.len() > SMALL_FLEET {
+    if fleet.is_large() {
         return MoveSelection::new(repacker, start, FillPolicy::Tight, false, on_move).run().0;
     }
     // Filling a node spares its pods an eviction, but whatever room is left on it stays wasted.

@@ -163,10 +163,10 @@ impl<'m> PartialSolution<'m> {
         if open.is_some_and(|open| open.tier != tier) {
             return None;
         }
-        let most = Some(filter.admitted_to(node, most)).filter(|&most| most > 0)?;
         let mut cache = self.cache.borrow_mut();
         let feasible = open.map_or(FeasibleBins::of_tier(tier), |open| open.feasible);
         let feasible = cache.narrow(feasible, cell.offers, self.model)?;
+        let most = Some(filter.admitted_to(node, most)).filter(|&most| most > 0)?;
 
         let demand = self.demand_on(filter.class, node, cell.place);
         let copies_in = |room: &Amounts, most| {

@@ -36,7 +36,7 @@ use fixedbitset::FixedBitSet;
 pub(crate) use allocatable::NetAllocatables;
 pub(crate) use bin_types::{BinType, pareto_front};
 pub(crate) use classes::{PodClass, PreferenceLevel, TopologyCell};
-pub(crate) use counters::{CounterId, CounterKind, Counts, TopologyCounters, TopologyDomains};
+pub(crate) use counters::{CounterId, CounterKind, Counts, TopologyCounters};
 pub(crate) use dimensions::{Dimensions, quantity};
 pub(crate) use diversity::MinValues;
 pub(crate) use headroom::Headroom;
@@ -106,11 +106,7 @@ impl<'p> Model<'p> {
 
         let demands = bin_types::demands_by_set(&classes);
         let bin_types = bin_types::worth_buying(&places, &allocatables, &sets, &demands, solver);
-        let mut bin_types_in_set = vec![FixedBitSet::new(); sets.len()];
-        for &set in demands.keys() {
-            bin_types_in_set[set.index()] =
-                select(&bin_types, |bin_type| bin_type.lies_in(&sets[set]));
-        }
+        let bin_types_in_set = bin_types::by_set(&bin_types, &places, &sets, &demands);
         let tier_count = bin_types.iter().map(|bin_type| bin_type.tier + 1).max().unwrap_or(0);
         let tiers = (0..tier_count)
             .map(|tier| select(&bin_types, |bin_type| bin_type.tier == tier))

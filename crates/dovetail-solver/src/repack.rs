@@ -100,8 +100,9 @@ impl Repacker {
         self.repack_with(fleet, |_| {})
     }
 
-    /// As [`repack`](Self::repack), but also shows each move of the series, in order. With over 100
-    /// candidates, each is shown as soon as it is found, so that a caller can start on it.
+    /// As [`repack`](Self::repack), but also shows each move of the series, in order. In a
+    /// [large](Fleet::is_large) fleet, each is shown as soon as it is found, so that a caller can
+    /// start on it.
     pub fn repack_with(&self, fleet: &Fleet, mut on_move: impl FnMut(&Move)) -> Repacking {
         consolidate(self, fleet, &mut on_move)
     }

@@ -11,10 +11,10 @@ use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use super::kinds::{Kind, SPEC, TEMPLATE_SPEC};
-use super::packed_pod::{Bodies, PackedPod};
+use super::packed_pod::{PackedPod, Shared};
 use super::pod_validation::amount;
 use super::store::{ObjectStore, Pack};
-use super::{Replicas, containers_mut, is_admitted, namespace_of};
+use super::{Replicas, containers_mut, namespace_of};
 use crate::Caveat;
 use crate::diagnostic::{Diagnostics, Origin, Problem};
 use crate::parse::{LazyPath, quoted};
@@ -58,10 +58,10 @@ impl<'a> Admission<'a> {
         origin: &Origin,
         diagnostics: &mut Diagnostics,
     ) {
-        if !is_admitted(&packed.metadata) {
+        if !packed.is_admitted() {
             let mut pod = packed.unpack();
             self.admit_new_pod(&mut pod, SPEC, origin, diagnostics);
-            *packed = PackedPod::pack(pod, &mut Bodies::default());
+            *packed = PackedPod::pack(pod, &mut Shared::default());
         }
     }
 

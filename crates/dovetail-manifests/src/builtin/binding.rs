@@ -124,7 +124,7 @@ fn provide(classes: &mut Vec<StorageClass>, name: &str, driver: &str) -> Option<
 /// The classes that the pods which are yet to be created ask for in their ephemeral volumes.
 fn ephemeral_classes(objects: &Admitted) -> impl Iterator<Item = Option<String>> {
     let pods = objects.pods.iter();
-    let pods = pods.filter(|pod| pod.outline.has_ephemeral_volume && !is_admitted(&pod.metadata));
+    let pods = pods.filter(|pod| pod.outline.has_ephemeral_volume && !pod.is_admitted());
     let listed = pods.filter_map(|pod| pod.unpack().spec?.volumes);
     let made = objects.replicas.iter().filter_map(|it| it.template.spec.as_ref()?.volumes.clone());
     let claims = listed.chain(made).flatten().filter_map(|it| it.ephemeral?.volume_claim_template);

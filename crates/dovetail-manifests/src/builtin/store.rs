@@ -12,7 +12,7 @@ use super::kinds::{Kind, KindName, Scope};
 use super::{name_of, namespace_of, pod_validation, unknown_fields};
 use crate::diagnostic::{Diagnostics, Origin, Problem};
 use crate::limits;
-use crate::parse::{Bulk, Object, decode};
+use crate::parse::{Bulk, Node, Object, decode};
 
 /// Kept in order of name, so that the order of the input cannot change a plan. Each is
 /// kept as an `S`.
@@ -35,12 +35,24 @@ impl<K, S: Pack<K>> Default for ObjectStore<K, S> {
     }
 }
 
+/// A namespace and a name.
+pub type Key = (String, String);
+
 /// A form in which a `K` can be kept.
-pub trait Pack<K> {
+pub trait Pack<K>: Sized {
     /// What the objects of one store have in common.
     type Shared: Default;
 
     fn pack(object: K, shared: &mut Self::Shared) -> Self;
+
+    /// Spares an object most of its decoding and checks, if it is like the latest that
+    /// [passed](Self::note_passed) them and has a name and a namespace.
+    fn recognize(_: &Node<'_>, _: &mut Self::Shared) -> Option<(Key, Self)> {
+        None
+    }
+
+    /// Says that the object which was last not recognized has been packed, with nothing to report.
+    fn note_passed(_: &mut Self::Shared) {}
 }
 
 impl<K> Pack<K> for K {
@@ -73,9 +85,25 @@ impl<K: Kind, S: Pack<K> + PartialEq> AnyStore for ObjectStore<K, S> {
 
     fn add(&mut self, object: Object<'_, '_>, diagnostics: &mut Diagnostics) {
         let origin = object.origin();
+        if let Err(problem) = object.check_size() {
+            return diagnostics.error(&origin, problem);
+        }
+        if let Some((key, replica)) = S::recognize(object.node, &mut self.shared) {
+            let report = |problem| diagnostics.error(&object.origin(), object.node.locate(problem));
+            return self.insert_packed(key, replica, origin).unwrap_or_else(report);
+        }
+        let reported = diagnostics.total();
+        self.decode(object, origin, diagnostics);
+        if diagnostics.total() == reported {
+            S::note_passed(&mut self.shared);
+        }
+    }
+}
+
+impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
+    fn decode(&mut self, object: Object<'_, '_>, origin: Origin, diagnostics: &mut Diagnostics) {
         let bulk = Bulk::of(object.api_version, object.kind, object.node.get("metadata"));
-        let decoded = object.check_size().and_then(|()| decode::<K>(object.node, bulk));
-        let (mut value, unknown) = match decoded {
+        let (mut value, unknown) = match decode::<K>(object.node, bulk) {
             Ok(decoded) => decoded,
             Err(problem) => return diagnostics.error(&origin, problem),
         };
@@ -104,17 +132,9 @@ impl<K: Kind, S: Pack<K> + PartialEq> AnyStore for ObjectStore<K, S> {
             diagnostics.error(&origin, object.node.locate(problem));
         }
     }
-}
 
-impl<K: Kind> ObjectStore<K> {
-    pub fn metadata(&self) -> impl Iterator<Item = &ObjectMeta> {
-        self.iter().map(|(object, _)| object.metadata())
-    }
-}
-
-impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
-    pub fn len(&self) -> usize {
-        self.len
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
@@ -160,14 +180,17 @@ impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
 
     /// The same object may come twice, as when two files overlap. Two versions of it may not.
     pub fn insert(&mut self, object: K, origin: Origin) -> Result<(), Problem> {
+        let key = (namespace_of(object.metadata()).into(), name_of(object.metadata()).into());
+        let packed = S::pack(object, &mut self.shared);
+        self.insert_packed(key, packed, origin)
+    }
+
+    fn insert_packed(&mut self, key: Key, object: S, origin: Origin) -> Result<(), Problem> {
         if self.len >= limits::PODS {
             return Err(Problem::new(format!("is over the limit of {} of a kind", limits::PODS)));
         }
-        let metadata = object.metadata();
-        let named = self.objects.entry(namespace_of(metadata).into()).or_default();
-        let place = named.entry(name_of(metadata).into());
-        let object = S::pack(object, &mut self.shared);
-        match place {
+        let (namespace, name) = key;
+        match self.objects.entry(namespace).or_default().entry(name) {
             Entry::Vacant(place) => {
                 place.insert((Box::new(object), origin));
                 self.len += 1;
@@ -194,6 +217,12 @@ impl<K: Kind, S: Pack<K> + PartialEq> ObjectStore<K, S> {
             metadata.name = names.find(|name| self.get(namespace_of(metadata), name).is_none());
         }
         Ok(())
+    }
+}
+
+impl<K: Kind> ObjectStore<K> {
+    pub fn metadata(&self) -> impl Iterator<Item = &ObjectMeta> {
+        self.iter().map(|(object, _)| object.metadata())
     }
 }
 

@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 
 use self::desired::{Desired, Workload};
 use self::members::Members;
-use super::store::ObjectStore;
+use super::store::{AnyStore, ObjectStore};
 use super::{BuiltinObjects, PackedPod, Replicas, name_of, namespace_of};
 use crate::controllers::{Effects, Identity, ROLLOUT, Scaler};
 use crate::diagnostic::{Diagnostics, Origin, Problem, count};
@@ -203,7 +203,7 @@ impl<'a> Expander<'a> {
         }
         let (namespace, prefix) = (owner.key.0, owner.prefix);
         let listed = self.objects.pods.starting_with(namespace, &format!("{prefix}-"));
-        let listed: HashSet<_> = listed.map(|pod| name_of(&pod.metadata)).collect();
+        let listed: HashSet<_> = listed.map(|pod| &*pod.name).collect();
         let next = self.numbers.entry((namespace, prefix)).or_default();
         let (numbers, most) = match desired.first_ordinal {
             Some(first) => {
@@ -225,7 +225,7 @@ fn metadata_for(owner: &Owner<'_>, desired: &Desired<'_>, members: &[&PackedPod]
     let (namespace, kind, name) = owner.key;
     let template = desired.template.metadata.clone().unwrap_or_default();
     let mut labels = template.labels.unwrap_or_default();
-    let newest = members.iter().map(|pod| &pod.metadata).max_by_key(|pod| &pod.creation_timestamp);
+    let newest = members.iter().max_by_key(|pod| &pod.created).map(|pod| &*pod.metadata);
     for &key in desired.added_labels {
         // A revision's hash cannot be worked out here. Any value serves that its pods share.
         let value = newest.and_then(|pod| label(pod, key)).unwrap_or(name);

@@ -1,15 +1,14 @@
 //! Assembles the events of a YAML or JSON parser into a tree.
 
 use std::borrow::Cow;
+use std::mem;
 
 use dovetail_api::{FieldPath, Segment};
 
+use super::Bulk;
 use super::tree::{Field, Node, VALUE_BYTES, Value, bytes};
 use crate::diagnostic::Problem;
 use crate::limits;
-
-/// Half of a dump can be this field of `metadata`. Only the API server reads it, so it is dropped.
-pub const MANAGED_FIELDS: &str = "managedFields";
 
 #[derive(Default)]
 pub struct Builder<'text> {
@@ -22,6 +21,9 @@ struct Collection<'text> {
     is_map: bool,
     line: u32,
     first_child: usize,
+    has_keys: bool,
+    /// `None` for an object, whose first fields will tell.
+    bulk: Option<Bulk>,
     /// A key that waits for its value, with its line.
     key: Option<(Cow<'text, str>, u32)>,
 }
@@ -33,9 +35,10 @@ impl Collection<'_> {
 }
 
 impl<'text> Builder<'text> {
-    pub fn open(&mut self, is_map: bool, line: u32) -> Result<(), Problem> {
+    pub fn open(&mut self, is_map: bool, line: u32, bulk: Option<Bulk>) -> Result<(), Problem> {
         self.check_nesting(1, line)?;
-        self.open.push(Collection { is_map, line, first_child: self.children.len(), key: None });
+        let first_child = self.children.len();
+        self.open.push(Collection { is_map, line, first_child, has_keys: false, bulk, key: None });
         Ok(())
     }
 
@@ -59,23 +62,35 @@ impl<'text> Builder<'text> {
 
     fn add_key(&mut self, key: Cow<'text, str>, line: u32) {
         let Some(parent) = self.open.last_mut() else { return };
-        if parent.first_child == self.children.len() {
+        if !mem::replace(&mut parent.has_keys, true) {
             parent.line = line;
         }
         parent.key = Some((key, line));
     }
 
     fn add_value(&mut self, node: Node<'text>) {
-        let is_dropped = matches!(&self.open[..], [.., outer, inner]
-            if inner.key().is_some_and(|key| is_dropped(outer.key(), key)));
-        let node = if is_dropped { Node::scalar(Value::Null, node.line) } else { node };
+        let is_kept = !self.awaits_bulk();
         let Some(parent) = self.open.last_mut() else { return };
         let (key, line) = parent.key.take().unwrap_or((Cow::Borrowed(""), node.line));
-        self.children.push(Field { key, node: Node { line, ..node } });
+        self.children.extend(is_kept.then_some(Field { key, node: Node { line, ..node } }));
     }
 
     pub fn awaits_key(&self) -> bool {
         self.open.last().is_some_and(|parent| parent.is_map && parent.key.is_none())
+    }
+
+    /// Whether the next value is all bulk, and will be dropped.
+    pub fn awaits_bulk(&self) -> bool {
+        self.key().is_some_and(|key| self.bulk().skips(key))
+    }
+
+    /// What is bulk in the innermost collection.
+    pub fn bulk(&self) -> Bulk {
+        self.open.last().map_or(Bulk::NONE, |innermost| {
+            innermost
+                .bulk
+                .unwrap_or_else(|| Bulk::of_start(&self.children[innermost.first_child..]))
+        })
     }
 
     /// The key of the next value.
@@ -117,11 +132,6 @@ impl<'text> Builder<'text> {
         let end = self.children.len();
         &self.children[start(depth).unwrap_or(end)..start(depth + 1).unwrap_or(end)]
     }
-}
-
-/// Whether a field is of no interest, given the key of its map.
-pub fn is_dropped(parent: Option<&str>, key: &str) -> bool {
-    key == MANAGED_FIELDS && parent == Some("metadata")
 }
 
 /// Takes the children from `first` on, and makes a collection of them.

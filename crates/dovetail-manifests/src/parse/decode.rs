@@ -23,8 +23,24 @@ pub fn decode<T: DeserializeOwned>(
     node: &Node<'_>,
     bulk: Bulk,
 ) -> Result<(T, Vec<FieldPath>), Problem> {
+    decode_at(node, LazyPath::Root, bulk)
+}
+
+/// The same for a part of an object, given its key.
+pub fn decode_field<T: DeserializeOwned>(
+    node: &Node<'_>,
+    key: &str,
+) -> Result<(T, Vec<FieldPath>), Problem> {
+    decode_at(node, LazyPath::Root.key(key), Bulk::NONE.below(key))
+}
+
+fn decode_at<T: DeserializeOwned>(
+    node: &Node<'_>,
+    at: LazyPath<'_>,
+    bulk: Bulk,
+) -> Result<(T, Vec<FieldPath>), Problem> {
     let unknown = RefCell::new(Vec::new());
-    let decoder = Decoder { node, at: LazyPath::Root, bulk, unknown: &unknown };
+    let decoder = Decoder { node, at, bulk, unknown: &unknown };
     let value = decoder.run(T::deserialize).map_err(|error| *error.0)?;
     Ok((value, unknown.into_inner()))
 }

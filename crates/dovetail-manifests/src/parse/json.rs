@@ -2,16 +2,17 @@
 //! and not a sequence of objects such as `jq` writes.
 //!
 //! serde_json is quick only on text that is in memory. So each value that fits a [`piece`] is parsed
-//! whole, and a collection that does not is entered, and its children are taken one by one. In a run
-//! of objects, one thread parses the next few while another gives the last to the stream.
+//! whole, and a collection that does not is entered, and its children are taken one by one. A
+//! [`run`] of objects is parsed on several threads.
 
 mod piece;
+pub mod run;
 
 use self::piece::{Context, Failure, Piece};
 use super::stream::{NO_ANCHOR, Stop, Stream};
-use super::window::{Position, Window, line_breaks};
+use super::window::{Position, Window};
 use crate::diagnostic::Problem;
-use crate::{limits, pipeline};
+use crate::limits;
 
 /// Enough for nearly every object. What was parsed of a longer one is parsed again.
 pub const PIECE_BYTES: usize = 256 << 10;
@@ -19,12 +20,8 @@ pub const PIECE_BYTES: usize = 256 << 10;
 const BLANKS: [char; 4] = [' ', '\t', '\r', '\n'];
 
 /// Reads a source that has nothing but JSON.
-pub fn parse(
-    window: &mut Window<'_>,
-    stream: &mut Stream<'_>,
-    skips_bulk: bool,
-) -> Result<(), Stop> {
-    let mut parser = Parser { window, stream, skips_bulk };
+pub fn parse(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Stop> {
+    let mut parser = Parser { window, stream };
     while parser.next_token()?.is_some() {
         parser.value()?;
         parser.further_objects("")?;
@@ -33,12 +30,8 @@ pub fn parse(
 }
 
 /// Reads documents for as long as they start as JSON. YAML's flow style starts with a brace too.
-pub fn parse_leading(
-    window: &mut Window<'_>,
-    stream: &mut Stream<'_>,
-    skips_bulk: bool,
-) -> Result<(), Stop> {
-    let mut parser = Parser { window, stream, skips_bulk };
+pub fn parse_leading(window: &mut Window<'_>, stream: &mut Stream<'_>) -> Result<(), Stop> {
+    let mut parser = Parser { window, stream };
     while parser.window.peek(PIECE_BYTES)?.0.trim_start_matches(BLANKS).starts_with(['{', '[']) {
         match parser.piece(PIECE_BYTES)? {
             Ok(()) => parser.further_objects("")?,
@@ -52,7 +45,6 @@ pub fn parse_leading(
 struct Parser<'a, 'source, 'sink> {
     window: &'a mut Window<'source>,
     stream: &'a mut Stream<'sink>,
-    skips_bulk: bool,
 }
 
 impl Parser<'_, '_, '_> {
@@ -86,18 +78,14 @@ impl Parser<'_, '_, '_> {
     /// before anything else, so that a mistake is met and reported in the usual way.
     fn further_objects(&mut self, separator: &str) -> Result<(), Stop> {
         let context = self.context();
-        let (mut taken, mut line) = (0, context.start.line);
-        let objects = objects(self.window.rest(), separator, context);
-        let outcome = pipeline::try_for_each(objects, |Piece { node, length, last_line }| {
-            self.stream.value(node).map(|()| (taken, line) = (taken + *length, *last_line))
-        });
-        self.window.consume_counted(taken, line);
-        outcome
+        let (length, line) = run::take(self.window.rest(), separator, context, self.stream)?;
+        self.window.consume_counted(length, line);
+        Ok(())
     }
 
     fn context(&mut self) -> Context {
         let (start, depth) = (self.window.position(), self.stream.depth());
-        Context { start, depth, skips_bulk: self.skips_bulk }
+        Context { start, depth, skips_bulk: self.stream.skips_bulk }
     }
 
     fn collection(&mut self) -> Result<(), Stop> {
@@ -153,27 +141,6 @@ impl Parser<'_, '_, '_> {
             }
         }
     }
-}
-
-/// The whole and valid objects that start a text, each with its length from the end of the last.
-fn objects<'text>(
-    mut text: &'text str,
-    separator: &str,
-    mut at: Context,
-) -> impl Iterator<Item = Piece<'text>> {
-    std::iter::from_fn(move || {
-        let rest = text.trim_start_matches(BLANKS).strip_prefix(separator)?;
-        let gap = text.len() - rest.trim_start_matches(BLANKS).len();
-        let piece = &text[gap..text.floor_char_boundary(gap + PIECE_BYTES)];
-        if !piece.starts_with('{') {
-            return None;
-        }
-        at.start.line = at.start.line.saturating_add(line_breaks(&text.as_bytes()[..gap]));
-        let Piece { node, length, last_line } = piece::parse(piece, false, at).ok()?;
-        at.start.line = last_line;
-        text = &text[gap + length..];
-        Some(Piece { node, length: gap + length, last_line })
-    })
 }
 
 fn invalid(cause: &str, at: Position) -> Problem {

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
+use super::Bulk;
 use super::builder::Builder;
 use super::object::too_large;
 use super::tree::{Field, Node, VALUE_BYTES, Value};
@@ -44,6 +45,8 @@ impl From<Problem> for Stop {
 
 pub struct Stream<'sink> {
     sink: &'sink mut Sink<'sink>,
+    /// Whether objects lose all their [`Bulk`], and not only that of their metadata.
+    pub skips_bulk: bool,
     tree: Builder<'static>,
     /// One for each collection that is open in `tree`.
     frames: Vec<Frame>,
@@ -72,9 +75,14 @@ enum Role {
 }
 
 impl<'sink> Stream<'sink> {
-    pub fn new(sink: &'sink mut Sink<'sink>) -> Self {
-        let tree = Builder::default();
-        Self { sink, tree, frames: Vec::new(), held: 0, anchors: HashMap::new(), aliased: 0 }
+    pub fn new(sink: &'sink mut Sink<'sink>, skips_bulk: bool) -> Self {
+        let (tree, frames, anchors) = Default::default();
+        Self { sink, skips_bulk, tree, frames, held: 0, anchors, aliased: 0 }
+    }
+
+    /// Whether the next value will be dropped, and so need not be parsed.
+    pub fn awaits_bulk(&self) -> bool {
+        self.tree.awaits_bulk()
     }
 
     /// How many collections are open.
@@ -119,7 +127,11 @@ impl<'sink> Stream<'sink> {
             Some(_) => Role::Other,
         };
         self.frames.push(Frame { role, anchor, held_before: self.held, height: 0 });
-        Ok(self.tree.open(is_map, line)?)
+        // An alias may take the value to a place where more of it is read.
+        let outer = if anchor == NO_ANCHOR { self.tree.bulk() } else { Bulk::NONE };
+        let is_object = role == Role::Object && self.skips_bulk && anchor == NO_ANCHOR;
+        let bulk = (!is_object).then(|| self.tree.key().map_or(outer, |key| outer.below(key)));
+        Ok(self.tree.open(is_map, line, bulk)?)
     }
 
     pub fn close(&mut self) -> Result<(), Stop> {

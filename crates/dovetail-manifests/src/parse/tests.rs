@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value as Json, json};
 
 use super::json::PIECE_BYTES;
+use super::json::run::CHUNK_BYTES;
 use super::window::READ_BYTES;
 use super::*;
 use crate::limits;
@@ -38,14 +39,19 @@ struct Found {
 }
 
 fn read_all(name: &str, text: impl Read, is_from_folder: bool) -> (Vec<Found>, Vec<String>) {
+    read_source(name, text, is_from_folder, false)
+}
+
+fn read_source(
+    name: &str,
+    text: impl Read,
+    is_from_folder: bool,
+    skips_bulk: bool,
+) -> (Vec<Found>, Vec<String>) {
     let (meter, mut found, mut diagnostics) =
         (AtomicUsize::new(0), Vec::new(), Diagnostics::default());
-    let source = Source {
-        name: name.into(),
-        text: &mut Metered(text, &meter),
-        is_from_folder,
-        skips_bulk: false,
-    };
+    let source =
+        Source { name: name.into(), text: &mut Metered(text, &meter), is_from_folder, skips_bulk };
     let mut visit = |object: Object<'_, '_>, _: &mut Diagnostics| {
         found.push(Found {
             object: object.origin().object.unwrap(),
@@ -107,6 +113,25 @@ fn indented_items_keep_their_lines_in_a_long_list() {
     let (found, problems) = read_all("a.json", text.as_bytes(), false);
     assert_eq!((found.len(), problems), (pods.len(), vec![]));
     assert!(found.iter().map(|it| it.line).eq(starts.map(|(number, _)| number)));
+}
+
+#[test]
+fn an_object_that_holds_what_looks_like_the_next_item_is_read_whole() {
+    let holder = |number| {
+        let mut holder = pod(number, 100);
+        holder["spec"]["held"] = Json::from_iter((0..number % 40).map(|held| pod(held, 100)));
+        holder
+    };
+    let pods = Vec::from_iter((0..400).map(holder));
+    let compact = json!({"items": pods}).to_string();
+    assert!(compact.len() > 8 * CHUNK_BYTES);
+    for text in [compact.replace(",{", ",\n{"), compact] {
+        let (found, problems) = read_all("a.json", text.as_bytes(), false);
+        assert_eq!(problems, [""; 0]);
+        assert!(found.iter().map(|it| &it.value).eq(&pods));
+        let last = text.rfind("p399").unwrap();
+        assert_eq!(found[399].line as usize, text[..last].lines().count());
+    }
 }
 
 #[test]
@@ -230,5 +255,72 @@ data:
         let (found, problems) = read_all("a", next.as_bytes(), false);
         assert_eq!((&found[0].value, problems), (&expected, vec![]), "{text}");
         assert_eq!(found[1].line as usize, next.lines().count());
+    }
+}
+
+/// A dumped pod whose container has these lines after its name, and then requests.
+fn dumped_pod(lines: &str) -> String {
+    let start = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n  uid: a\nspec:\n  containers:";
+    format!("{start}\n  - name: app\n{lines}\n    resources:\n      requests: {{cpu: 1}}\n")
+}
+
+#[test]
+fn bulk_is_dropped_from_yaml_however_it_is_laid_out() {
+    let expected = json!([{"name": "app", "resources": {"requests": {"cpu": 1}}}]);
+    for lines in [
+        "    env:\n    - name: a\n      valueFrom:\n        fieldRef: {}\n    - name: b",
+        "    env:\n      - name: a\n        value: b",
+        "    env:\n    - name: a\n# note: b\n      value: b\n\n    - name: c",
+        "    env:\n    -\n      name: a\n    -   name: b\n        value: c",
+        "    env: # note:\n    - name: a",
+        "    env: []",
+        "    env:",
+        "    args:\n    - |\n      resources:\n        a: b\n    - - a\n      - b",
+        "    args:\n      [a,\n      b]",
+        "    args:\n    - 'é:\n      a'\n    command:\n    - a && b",
+        "    \"livenessProbe\":\n      exec:\n        command:\n        - a",
+        "    livenessProbe:\n      httpGet: {path: /,\n    port: 80}",
+        "    ? env\n    : - name: a",
+    ] {
+        for ending in ["\n", "\r\n"] {
+            let text = format!("{}---\n{}", dumped_pod(lines), pod(1, 0)).replace('\n', ending);
+            let (found, problems) = read_source("a", text.as_bytes(), false, true);
+            assert_eq!(problems, [""; 0], "{text}");
+            assert_eq!(found[0].value["spec"]["containers"], expected, "{text}");
+            assert_eq!(found[1].line as usize, text.lines().count(), "{text}");
+        }
+    }
+}
+
+#[test]
+fn dropping_bulk_hides_no_anchor_and_no_misplaced_field() {
+    let anchored = dumped_pod("    env:\n    - name: &b c\n    image: *b");
+    let (found, _) = read_source("a", anchored.as_bytes(), false, true);
+    assert_eq!(found[0].value["spec"]["containers"][0]["image"], "c");
+
+    let shared = dumped_pod("    args:\n    - b").replace("spec:", "spec: &c") + "copy: *c\n";
+    let (found, _) = read_source("a", shared.as_bytes(), false, true);
+    assert_eq!(found[0].value["copy"]["containers"][0]["args"], json!(["b"]));
+
+    let flow = "--- {apiVersion: v1, kind: Pod, metadata: {\n  managedFields:\n    [],\n    name: b,\n  uid: c}}";
+    assert_eq!(read_source("a", flow.as_bytes(), false, true).0[0].object, "Pod b");
+
+    let slipped = [5, 7, 8].map(|by| format!("    env:\n    - name: a\n{}ports:", " ".repeat(by)));
+    for slipped in slipped.iter().map(String::as_str).chain([
+        "    args:\n    - a\n      ports:",
+        "    args:\n    - 'a: b'\n      ports:",
+        "    securityContext:\n      runAsUser: 1\n    - name: sidecar",
+    ]) {
+        let (_, problems) = read_source("a", dumped_pod(slipped).as_bytes(), false, true);
+        assert!(matches!(&problems[..], [it] if it.contains("a:11: invalid YAML")), "{problems:?}");
+    }
+}
+
+#[test]
+fn the_yaml_parser_is_spared_bulk_that_is_laid_out_as_kubectl_writes_it() {
+    // It would refuse this escape.
+    let text = dumped_pod("    env:\n    - name: a\n      value: \"\\q\"");
+    for (skips_bulk, problems) in [(true, 0), (false, 1)] {
+        assert_eq!(read_source("a", text.as_bytes(), false, skips_bulk).1.len(), problems);
     }
 }

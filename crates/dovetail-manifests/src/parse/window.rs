@@ -5,14 +5,14 @@ use std::mem;
 
 use super::line_number;
 
-/// The least that is read at once. Parsing on two threads comes to a stop at each read.
+/// The least that is read at once. Parsing on several threads comes to a stop at each read.
 pub const READ_BYTES: usize = 4 << 20;
 
 /// How much parsed text is kept, so that a syntax error can be explained by the line above it.
 const LOOK_BEHIND: usize = 4 << 10;
 
 /// A place in a source. Lines count from 1, and columns are the bytes before it on its line.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Position {
     pub line: u32,
     pub column: usize,
@@ -51,8 +51,20 @@ impl<'a> Window<'a> {
         &self.text[self.cursor..]
     }
 
+    /// A byte of that.
+    #[inline]
+    pub fn byte(&self, offset: usize) -> Option<u8> {
+        self.text.as_bytes().get(self.cursor + offset).copied()
+    }
+
     pub fn consume(&mut self, length: usize) {
         self.cursor += length;
+    }
+
+    /// The same, giving what was consumed.
+    pub fn take(&mut self, length: usize) -> &str {
+        self.consume(length);
+        &self.text[self.cursor - length..self.cursor]
     }
 
     /// The same for a caller that has counted the lines, up to the one on which the text ends.

@@ -1,13 +1,12 @@
 //! What the catalog has no prices for, which is no fault of a pool.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dovetail_api::NodeRequirement;
 use dovetail_api::labels::{CAPACITY_TYPE, REGION, ZONE};
 use dovetail_cloud::Catalog;
 use dovetail_planner::provisioning::Refusal;
 use dovetail_solver::{Obstacle, Reason, Requirement};
-use kube::ResourceExt;
 
 use super::Snapshot;
 use crate::Caveat;
@@ -38,7 +37,14 @@ impl Snapshot {
     /// Names those of these pools that would buy spot, if the catalog had its prices.
     pub fn spot_caveat<'a>(&self, pools: impl IntoIterator<Item = &'a str>) -> Option<Caveat> {
         let pools = pools.into_iter().collect::<BTreeSet<_>>().into_iter();
-        let mixed = pools.filter(|pool| self.lacks(pool, CAPACITY_TYPE, SPOT));
+        // The pools of one class share their types.
+        let mut verdicts = BTreeMap::new();
+        let mixed = pools.filter(|pool| {
+            let Some(catalog) = self.listed.get(*pool) else { return false };
+            let verdict = verdicts.entry(catalog.instance_types().as_ptr());
+            self.allows(pool, CAPACITY_TYPE, SPOT)
+                && *verdict.or_insert_with(|| !has(catalog, CAPACITY_TYPE, SPOT))
+        });
         let message =
             "the catalog has no spot prices, so pools that allow spot are priced on demand";
         let caveat = Caveat::assumed(message).with_hint(LIVE_CATALOG);
@@ -69,14 +75,22 @@ impl Snapshot {
 
     /// Whether a pool allows this value of a label, and its catalog has nothing with it.
     fn lacks(&self, pool: &str, key: &str, value: &str) -> bool {
-        let spec =
-            self.pools().iter().find(|it| it.name_any() == pool).and_then(|it| it.spec.as_ref());
+        self.allows(pool, key, value)
+            && self.listed.get(pool).is_some_and(|it| !has(it, key, value))
+    }
+
+    fn allows(&self, pool: &str, key: &str, value: &str) -> bool {
+        let pool = self.pools().iter().find(|it| it.metadata.name.as_deref() == Some(pool));
+        let spec = pool.and_then(|it| it.spec.as_ref());
         let rules =
             spec.and_then(|it| NodeRequirement::combine(&it.template.spec.requirements).ok());
         let allows = |rule: &Requirement| rule.allows(Some(value));
         rules.is_some_and(|rules| rules.get(key).is_none_or(allows))
-            && self.listed.get(pool).is_some_and(|it| !values(it, key).any(|it| it == value))
     }
+}
+
+fn has(catalog: &Catalog, key: &str, value: &str) -> bool {
+    values(catalog, key).any(|it| it == value)
 }
 
 /// The values that a label has on a catalog's types and offerings, with repeats.

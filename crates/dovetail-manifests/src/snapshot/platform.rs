@@ -52,7 +52,7 @@ impl Snapshot {
             pool_catalogs: self.pool_catalogs.clone(),
             overlays: self.karpenter.overlays.clone(),
             daemon_sets: self.builtin.daemon_sets.clone(),
-            budgets: self.builtin.budgets.clone(),
+            budgets: self.builtin.budgets.iter().map(|budget| (**budget).clone()).collect(),
             pools,
         }
     }

@@ -47,7 +47,7 @@ impl PodRecord {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pods {
-    unfinished: FxHashMap<PodName, Arc<PodRecord>>,
+    unfinished: PodSet,
     /// These take no room, so they are in no index and no decision reads them.
     pub(super) finished: Arc<FxHashMap<PodName, Arc<PodRecord>>>,
     waiting: PodSet,
@@ -74,9 +74,7 @@ impl Pods {
         if names.is_empty() {
             return;
         }
-        let common = self.share(template, Common::of(template), names.len());
-        let details = self.details.acquire(Details::of(template).into(), names.len());
-        let record = PodRecord::new(template, common, details);
+        let record = self.record(template, Common::of(template), names.len());
         for name in names {
             let mut replica = record.clone();
             replica.name = name;
@@ -85,18 +83,17 @@ impl Pods {
     }
 
     pub(super) fn insert_one(&mut self, pod: &Pod, common: Common) -> Arc<PodRecord> {
-        let common = self.share(pod, common, 1);
-        let details = self.details.acquire(Details::of(pod).into(), 1);
-        self.replace(PodRecord::new(pod, common, details))
+        let record = self.record(pod, common, 1);
+        self.replace(record)
     }
 
-    /// The shared copies of what this many pods like one have in common. They must be added next.
-    fn share(&mut self, pod: &Pod, common: Common, count: usize) -> Common {
-        if is_final(phase_of(pod)) {
-            return common;
+    /// A record with shared copies of what this many pods have in common. They must be added next.
+    fn record(&mut self, pod: &Pod, mut common: Common, count: usize) -> PodRecord {
+        if !is_final(phase_of(pod)) {
+            common.profile = self.profiles.acquire(common.profile, count);
+            common.labels = self.labels.acquire(common.labels, count);
         }
-        let profile = self.profiles.acquire(common.profile, count);
-        Common { profile, labels: self.labels.acquire(common.labels, count), ..common }
+        PodRecord::new(pod, common, self.details.acquire(Details::of(pod).into(), count))
     }
 
     /// Puts a record, which has its template's shape so far, in the place of any of its name.
@@ -153,7 +150,7 @@ impl Pods {
     }
 
     fn unindex(&mut self, name: &PodName) -> Option<Arc<PodRecord>> {
-        let record = self.unfinished.remove(name)?;
+        let record = self.unfinished.swap_remove(name)?;
         match record.progress.node() {
             Some(node) => {
                 let rest = self.by_node.remove(node).unwrap_or_default().without(&record);
@@ -278,7 +275,9 @@ mod tests {
             for pod in &pods {
                 let node = pod.spec.as_ref().unwrap().node_name.as_deref();
                 let started = pod.status.as_ref().unwrap().start_time.as_ref();
-                let replica = Replica { metadata: &pod.metadata, node, started };
+                let name = pod.metadata.name.as_deref().unwrap();
+                let replica = Replica { name, uid: None, created: None, node, started };
+                prototype.set_metadata(&pod.metadata);
                 together.upsert_replica(&mut prototype, replica);
                 alone.upsert(pod);
             }

@@ -22,8 +22,12 @@ pub struct Prototype {
 /// All that sets a pod apart from its [`Prototype`].
 #[derive(Clone, Copy)]
 pub struct Replica<'a> {
-    /// Its whole metadata.
-    pub metadata: &'a ObjectMeta,
+    /// Its name.
+    pub name: &'a str,
+    /// Its UID.
+    pub uid: Option<&'a str>,
+    /// When it was created.
+    pub created: Option<&'a Time>,
     /// The node that it is bound to.
     pub node: Option<&'a str>,
     /// When a kubelet took it.
@@ -46,10 +50,11 @@ impl Prototype {
         Self { common: Common::of(&pod), pod }
     }
 
-    pub(super) fn turn_into(&mut self, replica: Replica<'_>) {
-        let (own, other) = (&self.pod.metadata, replica.metadata);
+    /// Gives it other metadata, for the replicas to come.
+    pub fn set_metadata(&mut self, other: &ObjectMeta) {
+        let own = &mut self.pod.metadata;
         let is_alike = own.namespace == other.namespace && own.labels == other.labels;
-        replica.apply_to(&mut self.pod);
+        own.clone_from(other);
         if !is_alike {
             self.common = Common::of(&self.pod);
         }
@@ -59,7 +64,9 @@ impl Prototype {
 impl Replica<'_> {
     /// Makes a pod into this replica of it. A pod with no spec, or no status, is given none.
     pub fn apply_to(self, pod: &mut Pod) {
-        pod.metadata.clone_from(self.metadata);
+        self.name.clone_into(pod.metadata.name.get_or_insert_default());
+        pod.metadata.uid = self.uid.map(str::to_owned);
+        pod.metadata.creation_timestamp = self.created.cloned();
         if let Some(spec) = &mut pod.spec {
             spec.node_name = self.node.map(str::to_owned);
         }

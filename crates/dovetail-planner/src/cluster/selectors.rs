@@ -33,10 +33,10 @@ pub(super) fn label_selector(selector: Option<&LabelSelector>) -> Result<Require
         return Ok(Requirement::one_of("", Vec::<String>::new()).into());
     };
     let mut requirements = Requirements::from_labels(selector.match_labels.iter().flatten());
-    for expression in selector.match_expressions.iter().flatten() {
-        let values = expression.values.as_deref();
-        requirements.insert(requirement(&expression.key, &expression.operator, values)?);
-    }
+    let expressions = selector.match_expressions.iter().flatten();
+    let expressions =
+        expressions.map(|it| requirement(&it.key, &it.operator, it.values.as_deref()));
+    requirements.extend(expressions.collect::<Result<Vec<_>, _>>()?);
     Ok(requirements)
 }
 
@@ -50,12 +50,10 @@ pub(super) fn merge_label_keys(
     keys: Option<&[String]>,
     relation: fn(&str, &str) -> Requirement,
 ) {
-    for (key, value) in keys.into_iter().flatten().filter_map(|key| labels.get_key_value(key)) {
-        let merged = |named: &Requirement| *named != Requirement::exists(key);
-        if !selector.get(key).is_some_and(merged) {
-            selector.insert(relation(key, value));
-        }
-    }
+    let shared = keys.into_iter().flatten().filter_map(|key| labels.get_key_value(key));
+    let is_new = |key: &str| selector.get(key).is_none_or(|it| *it == Requirement::exists(key));
+    let added = shared.filter(|(key, _)| is_new(key)).map(|(key, value)| relation(key, value));
+    selector.extend(Vec::from_iter(added));
 }
 
 /// The relation of `matchLabelKeys`.

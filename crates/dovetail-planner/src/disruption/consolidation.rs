@@ -26,9 +26,6 @@ use crate::provisioning::{FleetNode, FleetProblem};
 /// worth another. The rest are planned again before they start.
 const THOROUGH_SEARCHES: usize = 4;
 
-/// With more candidates than this, the solver shows its moves as it finds them.
-const LARGE_FLEET: usize = 100;
-
 type Pods<'a> = Vec<(GroupId, &'a PodRecord)>;
 
 /// Adds the moves that retire nodes with pods, and gives the other such nodes their reasons.
@@ -165,9 +162,8 @@ fn repack_and_visit(
     thread::scope(|scope| {
         let (sender, moves) = mpsc::channel();
         let solve = move || repacker.repack_with(fleet, |one| drop(sender.send(one.clone())));
-        let is_large = fleet.candidates().len() > LARGE_FLEET;
-        let Some(Ok(solver)) = is_large.then(|| thread::Builder::new().spawn_scoped(scope, solve))
-        else {
+        let spawn = || thread::Builder::new().spawn_scoped(scope, solve);
+        let Some(Ok(solver)) = fleet.is_large().then(spawn) else {
             return repacker.repack_with(fleet, visit);
         };
         moves.iter().for_each(|one| visit(&one));

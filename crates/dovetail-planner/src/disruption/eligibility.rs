@@ -9,7 +9,7 @@ use super::blockers::{Blockers, restarts, rollouts};
 use super::budget::{self, Allowances};
 use super::candidate::{Candidate, Verdict};
 use super::{Allowance, BlockedReason, Cause, Disruptor, InstanceTypes, surge};
-use crate::cluster::{Cluster, Machine, PodRecord, Progress, Workload};
+use crate::cluster::{Machine, PodRecord, Progress, Workload};
 use crate::config::after;
 
 /// A buffer's pods are placed afresh in each plan, and not always as tightly as a move had them.
@@ -17,9 +17,9 @@ use crate::config::after;
 const BUFFER_COOLDOWN: SignedDuration = SignedDuration::from_mins(15);
 
 /// What judging any one node needs to know of all the rest.
-struct Eligibility<'a> {
+struct Eligibility<'a, 'b> {
     settings: &'a Disruptor,
-    blockers: Blockers<'a>,
+    blockers: &'b mut Blockers<'a>,
     rollouts: FxHashSet<&'a Workload>,
     /// The nodes on which a pod is shutting down whose replacement pod is still to come.
     restarts: FxHashSet<&'a str>,
@@ -34,17 +34,17 @@ struct Eligibility<'a> {
 /// Gives each candidate its cause and verdict. Returns what the pools' budgets allow.
 pub(super) fn decide<'a>(
     settings: &'a Disruptor,
-    cluster: &'a Cluster,
     instance_types: &InstanceTypes,
     candidates: &mut [Candidate<'a>],
-    now: Timestamp,
+    blockers: &mut Blockers<'a>,
 ) -> Vec<Allowance> {
+    let (cluster, now) = (blockers.cluster, blockers.now);
     let decision = settings.provisioner.decide_for(cluster, instance_types, |_| true);
     let is_starved =
         |pool: &&str| decision.unplanned().iter().any(|it| it.reason.is_limit_of(pool));
     let mut eligibility = Eligibility {
         settings,
-        blockers: Blockers::new(cluster, settings.safety, &settings.backoff, now),
+        blockers,
         rollouts: rollouts(cluster, now),
         restarts: restarts(cluster, now),
         allowances: Allowances::new(cluster, candidates, now),
@@ -60,7 +60,7 @@ pub(super) fn decide<'a>(
     eligibility.allowances.into_list()
 }
 
-impl<'a> Eligibility<'a> {
+impl<'a> Eligibility<'a, '_> {
     fn decide(&mut self, candidate: &mut Candidate<'a>) {
         let for_price =
             if candidate.destinations.is_some() { Cause::Empty } else { Cause::Underutilized };
@@ -118,7 +118,7 @@ impl<'a> Eligibility<'a> {
             // Work is left to finish where it is, so no room is bought for it.
             candidate.work = pods.extract_if(.., |pod| self.blockers.is_work(pod)).collect();
         }
-        candidate.price_gaps(&mut self.blockers);
+        candidate.price_gaps(self.blockers);
     }
 
     fn is_awaited(&self, candidate: &Candidate<'a>) -> bool {
@@ -142,7 +142,7 @@ impl<'a> Eligibility<'a> {
     fn check(&mut self, candidate: &Candidate<'a>, cause: Cause) -> Result<usize, BlockedReason> {
         let machine = candidate.machine;
         let status = machine.claim.map(|claim| &claim.disruption);
-        may_go(machine, candidate.pool, cause, Stage::Planning, &mut self.blockers)?;
+        may_go(machine, candidate.pool, cause, Stage::Planning, self.blockers)?;
         let is_restarting =
             self.restarts.contains(machine.name()) && !cause.overrides_pods(machine);
         refuse_if(is_restarting || self.is_awaited(candidate), BlockedReason::Awaited)?;

@@ -10,7 +10,7 @@ use super::{Fit, PartialSolution, TopologyFilter};
 use crate::{
     amounts::Amounts,
     budget::WorkBudget,
-    model::{CounterId, CounterKind, Model, PodClass, PreferenceLevel, SetId, TopologyDomains},
+    model::{CounterId, CounterKind, Model, PodClass, PreferenceLevel, SetId},
 };
 
 /// Departures from plain first fit, for problems where it leaves pods out.
@@ -46,7 +46,7 @@ struct FirstRoomy<'m> {
     new: usize,
 }
 
-type CellsByTopologies<'m> = FxHashMap<SmallVec<[Option<TopologyDomains<'m>>; 2]>, NodeCells<'m>>;
+type CellsByLayout<'m> = FxHashMap<usize, NodeCells<'m>>;
 
 impl<'m> PartialSolution<'m> {
     /// Places the groups in order. Returns whether any pod was placed.
@@ -57,7 +57,7 @@ impl<'m> PartialSolution<'m> {
         budget: &mut WorkBudget,
     ) -> bool {
         let assignments_at_start = self.solution.assignments.len();
-        let (mut waiting, mut cells) = (order.to_vec(), CellsByTopologies::default());
+        let (mut waiting, mut cells) = (order.to_vec(), CellsByLayout::default());
         loop {
             let assignments_before = self.solution.assignments.len();
             waiting
@@ -77,7 +77,7 @@ impl<'m> PartialSolution<'m> {
         &mut self,
         group: usize,
         heuristics: Heuristics,
-        cells: &mut CellsByTopologies<'m>,
+        cells: &mut CellsByLayout<'m>,
         budget: &mut WorkBudget,
     ) {
         let class = &self.model.classes[group];
@@ -118,12 +118,11 @@ impl<'m> PartialSolution<'m> {
         &self,
         class: &'m PodClass,
         level: &PreferenceLevel,
-        cells: &mut CellsByTopologies<'m>,
+        cells: &mut CellsByLayout<'m>,
     ) -> Cursors {
         let (model, demand) = (self.model, &class.demand);
-        let topologies = class.topologies.iter().map(|&counter| model.counters[counter].topology);
         let NodeCells { cells, latest } =
-            cells.entry(topologies.collect()).or_insert_with(|| NodeCells::of(model, class));
+            cells.entry(class.layout).or_insert_with(|| NodeCells::of(model, class));
         latest.take_if(|latest| latest.demand != demand);
         let roomy = latest.get_or_insert_with(|| {
             let existing = (0..cells.len()).map(|cell| (cell, 0)).collect();

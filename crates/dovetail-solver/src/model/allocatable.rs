@@ -25,7 +25,7 @@ pub(crate) struct NetAllocatable {
 
 pub(crate) struct NetAllocatables {
     allocatables: Vec<NetAllocatable>,
-    of_offer: Vec<usize>,
+    of_offer: Vec<u32>,
     /// The summed requests of each set of daemons that occurs.
     pub overheads: Vec<Resources>,
     /// For each daemon, the offers that it would run on.
@@ -53,8 +53,9 @@ impl NetAllocatables {
         };
         let daemon_offers: Vec<SetId> = daemons.iter().map(|d| &**d).map(offers_of).collect();
 
-        let types = places.offers.iter().enumerate().filter(|(at, it)| it.last_of_type == *at);
-        let mut allocatables = Vec::with_capacity(types.count());
+        let mut allocatables = Vec::<NetAllocatable>::with_capacity(places.size_count as usize);
+        // For each size, the allocatable of its latest offer.
+        let mut latest = vec![None; places.size_count as usize];
         // Pools mostly share their types, so the room of each is worked out once for all.
         let mut rooms = FxHashMap::default();
         let mut of_offer = vec![0; places.offers.len()];
@@ -70,33 +71,30 @@ impl NetAllocatables {
                 taken += &as_counted(&daemon.requests);
             }
 
-            // For each type of the pool at hand, the terms of its latest offer and their allocatable.
-            let mut latest = Vec::new();
+            // Under a cap on price, each offer takes an amount of its own.
+            let shared_from = places.problem.max_price.is_none().then_some(allocatables.len());
             for &index in &subset {
                 let offer = &places.offers[index];
-                let coverage = offer.offering.coverage().filter(|_| !commitments.is_empty());
-                let rates = coverage.map(|coverage| {
+                let coverage = (!commitments.is_empty()).then(|| offer.offering.coverage());
+                let rates = coverage.flatten().map(|coverage| {
                     let price = offer.offering.price;
                     let compile = || headroom.ledger.compile(commitments, coverage, price);
                     &*compiled.entry((coverage, price)).or_insert_with(compile)
                 });
                 let rates = rates.filter(|rates| !rates.amounts.is_empty());
-                let has_own_usage =
-                    offer.offering.stock().is_some() || places.problem.max_price.is_some();
-                let band = offer.offering.band().map(|band| band.to);
-                let own = has_own_usage.then_some(offer.choice.offering);
-                let terms = (offer.choice.pool, band, own, rates.map(Rc::as_ptr));
-                let instance_type = offer.choice.instance_type as usize;
-                if instance_type >= latest.len() {
-                    latest.resize(instance_type + 1, None);
-                }
-                if let Some((_, known)) = latest[instance_type].filter(|&(it, _)| it == terms) {
+                let is_alike = |&known: &u32| {
+                    let own = || allocatables[known as usize].rates.as_ref().map(Rc::as_ptr);
+                    shared_from.is_some_and(|first| known as usize >= first)
+                        && (commitments.is_empty() || own() == rates.map(Rc::as_ptr))
+                };
+                let latest = &mut latest[places.sizes[index] as usize];
+                if let Some(known) = latest.filter(is_alike) {
                     of_offer[index] = known;
                     continue;
                 }
-                latest[instance_type] = Some((terms, allocatables.len()));
-                of_offer[index] = allocatables.len();
+                of_offer[index] = *latest.insert(allocatables.len() as u32);
 
+                let band = offer.offering.band().map(|band| band.to);
                 let key = (ptr::from_ref(offer.instance_type), band, overheads.len());
                 let (room, holds_daemons) = rooms.entry(key).or_insert_with(|| {
                     let room = offer.instance_type.room(offer.offering);
@@ -118,12 +116,14 @@ impl NetAllocatables {
             overheads.push(requests);
         }
 
-        let mut offers_of = |passes: &dyn Fn(&NetAllocatable) -> bool| {
-            let verdicts = Vec::from_iter(allocatables.iter().map(passes));
-            sets.of_passing(of_offer.len(), |offer| verdicts[of_offer[offer]])
+        let mut offers_of = |verdicts: &[bool]| {
+            sets.of_passing(of_offer.len(), |offer| verdicts[of_offer[offer] as usize])
         };
-        let launchable = offers_of(&|it| it.holds_daemons && headroom.allows(&it.limit_usage));
-        let roomy = offers_of(&|it| it.holds_daemons);
+        let is_roomy = Vec::from_iter(allocatables.iter().map(|it| it.holds_daemons));
+        let is_allowed = |it: &NetAllocatable| it.holds_daemons && headroom.allows(&it.limit_usage);
+        let is_launchable = Vec::from_iter(allocatables.iter().map(is_allowed));
+        let launchable = offers_of(&is_launchable);
+        let roomy = if is_roomy == is_launchable { launchable } else { offers_of(&is_roomy) };
         let amounts = |dimension: usize| {
             let all = rooms.values().map(|(room, _)| room).chain(&dimensions.pool_ceilings);
             let mut amounts: Vec<i64> = all.map(|room| room[dimension]).collect();
@@ -152,6 +152,6 @@ impl NetAllocatables {
     }
 
     pub fn at(&self, offer: usize) -> &NetAllocatable {
-        &self.allocatables[self.of_offer[offer]]
+        &self.allocatables[self.of_offer[offer] as usize]
     }
 }

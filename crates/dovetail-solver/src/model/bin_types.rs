@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     LimitUsage, MinValues, NetAllocatables, PlaceSets, Places, PodClass, SetId,
-    allocatable::NetAllocatable, diversity, partition, split,
+    allocatable::NetAllocatable, diversity, partition::partition_keyed, split,
 };
 use crate::{
     Solver,
@@ -85,7 +85,8 @@ impl BinType {
     }
 
     fn outlay(&self) -> Outlay<'_> {
-        Outlay { price: self.price, rates: self.rates.as_deref(), limit_usage: &self.limit_usage }
+        let covered = self.rates.as_deref().map(|rates| (rates, self.price));
+        Outlay { covered, limit_usage: &self.limit_usage }
     }
 
     pub fn lies_in(&self, offers: &FixedBitSet) -> bool {
@@ -93,26 +94,26 @@ impl BinType {
     }
 }
 
-/// What a node takes of money, commitments and limits.
+/// What a node takes of commitments and limits.
 #[derive(Clone, Copy)]
 struct Outlay<'a> {
-    price: f64,
-    rates: Option<&'a Rates>,
+    /// Its rates and its full price, if a commitment can cover it.
+    covered: Option<(&'a Rates, f64)>,
     limit_usage: &'a LimitUsage,
 }
 
 impl Outlay<'_> {
     fn is_within(self, dearer: Self) -> bool {
-        let is_as_well_covered = |theirs: &Rates| {
-            self.rates.is_some_and(|ours| {
+        let is_as_well_covered = |(theirs, their_price): (&Rates, f64)| {
+            self.covered.is_some_and(|(ours, price)| {
                 let takes_less =
                     |&(at, most): &(usize, f64)| ours.of(at).is_some_and(|it| it <= most);
                 theirs.amounts.iter().all(takes_less)
-                    && self.price - ours.price <= dearer.price * (1.0 + 1e-13) - theirs.price
+                    && price - ours.price <= their_price * (1.0 + 1e-13) - theirs.price
             })
         };
         self.limit_usage.is_within(dearer.limit_usage)
-            && dearer.rates.is_none_or(is_as_well_covered)
+            && dearer.covered.is_none_or(is_as_well_covered)
     }
 }
 
@@ -127,6 +128,26 @@ pub(super) fn demands_by_set(classes: &[PodClass]) -> Demands<'_> {
         }
     }
     demands
+}
+
+/// For each set that pods choose from, the bin types that lie wholly inside it.
+pub(super) fn by_set(
+    bin_types: &[BinType],
+    places: &Places,
+    sets: &PlaceSets,
+    demands: &Demands,
+) -> Vec<FixedBitSet> {
+    let mut by_pool = vec![Vec::new(); places.of_pool.len()];
+    bin_types.iter().enumerate().for_each(|(at, bin_type)| by_pool[bin_type.pool].push(at));
+    let mut by_set = vec![FixedBitSet::new(); sets.len()];
+    for &id in demands.keys() {
+        let pools = by_pool.iter().zip(&places.of_pool);
+        let near = pools.filter(|&(_, offers)| sets[id].contains_any_in_range(offers.clone()));
+        let near = near.flat_map(|(own, _)| own).copied();
+        by_set[id.index()].grow(bin_types.len());
+        by_set[id.index()].extend(near.filter(|&at| bin_types[at].lies_in(&sets[id])));
+    }
+    by_set
 }
 
 /// Drops each bin type that an earlier one dominates, in both room and use of what nodes share.
@@ -149,9 +170,8 @@ pub(super) fn undominated(
     let mut front = ParetoFront::default();
     for offer in offers {
         let NetAllocatable { room, rates, limit_usage, .. } = allocatables.at(offer);
-        let outlay =
-            Outlay { price: places.offers[offer].price, rates: rates.as_deref(), limit_usage };
-        if !front.dominates(room, outlay) {
+        let covered = rates.as_deref().map(|rates| (rates, places.offers[offer].price));
+        if !front.dominates(room, Outlay { covered, limit_usage }) {
             front.push(BinType::of(offer, places, allocatables));
         }
     }
@@ -190,12 +210,8 @@ pub(super) fn worth_buying(
     let min_values: Vec<MinValues> = pools.iter().map(MinValues::of).collect();
     let mut bin_types = Vec::new();
 
-    let variant_and_capacity_type = |offer: usize| {
-        let offer = &places.offers[offer];
-        2 * offer.variant + usize::from(offer.offering.interruptible)
-    };
-    let subsets = partition(sets, allocatables.launchable, demands.keys().copied());
-    for subset in split(subsets, variant_and_capacity_type) {
+    let dividers = demands.keys().copied();
+    for subset in partition_keyed(sets, allocatables.launchable, &places.markets, dividers) {
         let first = &places.offers[subset[0]];
         let mut wanted_by =
             demands.iter().filter(|(set, _)| sets[**set].contains(subset[0])).peekable();
@@ -221,7 +237,7 @@ pub(super) fn worth_buying(
     // `minValues` counts across those subsets, so each set that pods choose from gets bin types of
     // its own.
     for (&set, demands) in demands.iter().filter(|_| min_values.iter().any(|m| !m.is_empty())) {
-        for offers in split(vec![sets[set].ones().collect()], |it| places.offers[it].variant) {
+        for offers in split([sets[set].ones()], |it| places.offers[it].variant) {
             let wanted = &min_values[places.offers[offers[0]].pool()];
             if !wanted.is_empty() {
                 bin_types.extend(wanted.bin_types(&offers, demands, policy, places, allocatables));

@@ -1,16 +1,17 @@
 //! Each group of pods as a list of preference levels, from all its preferences down to none.
 
-use std::{cmp::Reverse, collections::BTreeMap, ops::Deref, ptr, rc::Rc};
+use std::{cell::LazyCell, cmp::Reverse, collections::BTreeMap, ops::Deref, ptr, rc::Rc};
 
 use fixedbitset::FixedBitSet;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::{
-    CounterId, CounterKind, Dimensions, NetAllocatables, PlaceSets, Places, Rules, SetId,
-    TopologyCounters,
+    CounterId, CounterKind, Dimensions, NetAllocatables, PlaceSets, Places, PodSelector, Rules,
+    SetId, TopologyCounters,
     counters::TopologyDomains,
-    partition,
+    labels_of, partition,
     rules::{Clause, Clauses, RuleCompiler},
     split,
 };
@@ -40,6 +41,8 @@ pub(crate) struct Constraints {
     pub adds: Vec<CounterId>,
     /// One counter for each set of topology domains that the pods read or add to.
     pub topologies: Vec<CounterId>,
+    /// A number that the classes share whose `topologies` have the same domains.
+    pub layout: usize,
     /// Where labels, taints and volumes let the pods go, preferences and other pods aside.
     pub feasible: SetId,
     /// The rules that are never given up.
@@ -81,13 +84,14 @@ struct Condition {
     allowed: SetId,
 }
 
-/// Some offers, and the domains and the sets that split them into cells.
-type CellKey<'p> = (SetId, Vec<TopologyDomains<'p>>, Vec<SetId>);
+/// Some offers, and the layout and the sets that split them into cells.
+type CellKey = (SetId, usize, Vec<SetId>);
 
 struct ClassCompiler<'a, 'p> {
     rule_compiler: RuleCompiler<'a, 'p>,
     policy: PreferencePolicy,
-    cells: FxHashMap<CellKey<'p>, Rc<[TopologyCell]>>,
+    layouts: IndexSet<SmallVec<[TopologyDomains<'p>; 2]>, FxBuildHasher>,
+    cells: FxHashMap<CellKey, Rc<[TopologyCell]>>,
 }
 
 pub(super) fn compile<'p>(
@@ -123,15 +127,21 @@ pub(super) fn compile<'p>(
     let mut seen = FxHashSet::default();
     let residents = problem.nodes.iter().flat_map(|node| &node.residents).map(|group| &*group.pod);
     let residents: Vec<&Pod> = residents.filter(|&pod| seen.insert(ptr::from_ref(pod))).collect();
-    let own =
-        pods().map(|it| it.spreads.len() + it.affinities.len() + 2 * it.anti_affinities.len());
-    let counters = own.chain(residents.iter().map(|it| it.anti_affinities.len())).sum();
+    let counters = pods()
+        .map(|it| it.spreads.len() + it.affinities.len() + 2 * it.anti_affinities.len())
+        .sum();
     let (counters, domains) = (TopologyCounters::with_capacity(counters), FxHashMap::default());
     let mut rule_compiler =
         RuleCompiler { places, dimensions, allocatables, sets, counters, possible, domains };
     let mut clauses: Vec<Clauses> = pods().map(|pod| rule_compiler.register(pod, policy)).collect();
+    // Most running pods keep away only from their own kind, of which none is pending.
+    let labels = LazyCell::new(|| FxHashSet::from_iter(pods().flat_map(|it| labels_of(it, true))));
+    let may_select = |selector: PodSelector<'_>| {
+        let needed = selector.rarest_labels(|label| labels.contains(label).into());
+        needed.is_none_or(|needed| needed.iter().any(|label| labels.contains(label)))
+    };
     for pod in residents.iter().copied().chain(problem.daemons.iter().map(|daemon| &**daemon)) {
-        rule_compiler.register_anti_affinity(pod);
+        rule_compiler.register_anti_affinity(pod, may_select);
     }
     for ((pod, clauses), constraints) in pods().zip(&mut clauses).zip(&mut distinct) {
         rule_compiler.register_inverse_anti_affinity(pod, clauses);
@@ -145,7 +155,8 @@ pub(super) fn compile<'p>(
     }
     rule_compiler.count_others(&residents);
 
-    let mut compiler = ClassCompiler { rule_compiler, policy, cells: FxHashMap::default() };
+    let (layouts, cells) = Default::default();
+    let mut compiler = ClassCompiler { rule_compiler, policy, layouts, cells };
     for ((pod, clauses), constraints) in pods().zip(&clauses).zip(&mut distinct) {
         constraints.unsupported = compiler.complete(constraints, pod, clauses).err();
     }
@@ -178,6 +189,7 @@ impl Constraints {
             shared_volumes: Vec::new(),
             adds: Vec::new(),
             topologies: Vec::new(),
+            layout: 0,
             required: Rules::default(),
             levels: Vec::new(),
             ordered: false,
@@ -214,7 +226,7 @@ fn possible_places<'a>(
             smallest.push(demand);
         }
     }
-    let mut offers = FixedBitSet::with_capacity(places.offers.len());
+    let mut offers = FixedBitSet::with_capacity(places.len());
     for (&feasible, demands) in &smallest {
         for offer in sets[feasible].ones().take_while(|&place| place < places.offers.len()) {
             let room = &allocatables.at(offer).room;
@@ -223,7 +235,8 @@ fn possible_places<'a>(
             }
         }
     }
-    sets.of_passing(places.len(), |place| place >= places.offers.len() || offers.contains(place))
+    offers.insert_range(places.offers.len()..);
+    sets.intern(offers)
 }
 
 impl<'p> ClassCompiler<'_, 'p> {
@@ -248,6 +261,8 @@ impl<'p> ClassCompiler<'_, 'p> {
         constraints.topologies.retain(|&counter| counters[counter].topology.is_some());
         constraints.topologies.sort_by_key(|&counter| counters[counter].topology);
         constraints.topologies.dedup_by_key(|counter| counters[*counter].topology);
+        let domains = constraints.topologies.iter().filter_map(|&it| counters[it].topology);
+        constraints.layout = self.layouts.insert_full(domains.collect()).0;
 
         // PreferNoSchedule taints are avoided for as long as giving up anything else helps.
         let preferred = self.rule_compiler.sets.tolerated_by(self.rule_compiler.places, pod, true);
@@ -350,17 +365,18 @@ impl<'p> ClassCompiler<'_, 'p> {
 
     fn cells(&mut self, offers: SetId, constraints: &Constraints) -> Rc<[TopologyCell]> {
         let (counters, sets) = (&self.rule_compiler.counters, &mut *self.rule_compiler.sets);
-        let Constraints { topologies, shared_volumes, .. } = constraints;
-        let domains = topologies.iter().filter_map(|&counter| counters[counter].topology);
+        let Constraints { topologies, layout, shared_volumes, .. } = constraints;
         let mounting = shared_volumes.iter().flat_map(|&(_, volume)| &counters[volume].daemons);
-        let key = (offers, domains.collect(), mounting.copied().collect());
+        let key = (offers, *layout, mounting.copied().collect());
         Rc::clone(self.cells.entry(key).or_insert_with_key(|(_, _, mounting)| {
             let mut cells = partition(sets, offers, mounting.iter().copied());
             for counter in topologies.iter().map(|&counter| &counters[counter]) {
                 cells = split(cells, |offer| counter.domain(offer, sets).map_or(0, |it| it + 1));
             }
-            let all = &self.rule_compiler.places.offers;
-            cells.sort_by_cached_key(|cell| cell.iter().map(|&it| all[it].launch_order()).min());
+            let places = self.rule_compiler.places;
+            cells.sort_by_cached_key(|cell| {
+                places.first_of_each_pool(cell).map(|offer| offer.launch_order()).min()
+            });
             cells
                 .into_iter()
                 .map(|cell| TopologyCell { place: cell[0], offers: sets.of(cell) })

@@ -77,7 +77,7 @@ pub(crate) struct TopologyCounters<'p> {
         TopologyCounter<'p>,
         FxBuildHasher,
     >,
-    index: SelectorIndex<'p, CounterId>,
+    index: SelectorIndex<CounterId>,
     /// The counts before any pending pod is placed.
     pub initial: Counts,
 }

@@ -16,7 +16,10 @@ impl LabelColumn {
     pub fn append(&mut self, other: &Self, times: usize) {
         let numbers = Vec::from_iter(other.values.iter().map(|value| self.number(value)));
         let renumbered = other.at.iter().map(|value| value.map(|it| numbers[it as usize]));
-        renumbered.for_each(|value| self.at.extend(std::iter::repeat_n(value, times)));
+        match times {
+            1 => self.at.extend(renumbered),
+            _ => self.at.extend(renumbered.flat_map(|value| std::iter::repeat_n(value, times))),
+        }
     }
 
     fn number(&mut self, value: &str) -> u32 {

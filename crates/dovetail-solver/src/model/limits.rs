@@ -48,7 +48,8 @@ impl<'p> Limits<'p> {
             of_pool.push(first..limits.len());
         }
         let (mut stocks, first_stock) = (IndexMap::default(), limits.len());
-        for (name, count) in places.offers.iter().filter_map(|offer| offer.offering.stock()) {
+        let stocked = places.stocked.iter().map(|&offer| places.offers[offer].offering);
+        for (name, count) in stocked.filter_map(|offering| offering.stock()) {
             stocks.entry(name).and_modify(|least| *least = count.min(*least)).or_insert(count);
         }
         limits.extend(stocks.iter().map(|(&name, &count): (&&str, &u32)| {
@@ -69,6 +70,9 @@ impl<'p> Limits<'p> {
 
     /// What one node takes.
     pub fn usage(&self, offer: &Offer) -> LimitUsage {
+        if self.all.is_empty() {
+            return LimitUsage::default();
+        }
         let stock = offer.offering.stock().and_then(|(name, _)| self.stocks.get_index_of(name));
         let limits = (self.of_pool[offer.pool()].clone())
             .chain(stock.map(|stock| self.first_stock + stock))

@@ -7,7 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::LabelColumn;
 use crate::{
@@ -20,6 +21,8 @@ pub(crate) struct PoolOfferings {
     of_pool: Vec<OnceCell<Rc<Listing>>>,
     /// Teams' pools often differ only in their names, taints and limits.
     distinct: RefCell<FxHashMap<Terms, Rc<Listing>>>,
+    /// Whether any type of a catalog, or any offering, has a label.
+    catalog_keys: RefCell<FxHashMap<(*const [InstanceType], String), bool>>,
 }
 
 /// All of a pool that its listing depends on.
@@ -35,6 +38,10 @@ struct Terms {
 pub(super) struct Listing {
     /// In launch order.
     pub offers: Vec<PoolOffering>,
+    /// How many [sizes](PoolOffering::size) they have.
+    pub sizes: u32,
+    /// The positions of those that are in a stock.
+    pub stocked: Vec<usize>,
     /// The pool's requirements on labels that nothing gives a value.
     pub open: Vec<Requirement>,
     /// The pool's own requirement that ruled out the offering that came furthest.
@@ -51,6 +58,11 @@ pub(super) struct PoolOffering {
     pub price: f64,
     exact_price: Decimal,
     last_resort: bool,
+    pub interruptible: bool,
+    /// Offers share this number if they have one type and one band, and are in no stock.
+    pub size: u32,
+    /// The position of the last offer of the same type.
+    pub last_of_type: u32,
 }
 
 impl PoolOffering {
@@ -73,30 +85,26 @@ impl PoolOfferings {
     /// Serves every problem whose pools differ from these only in limits and usage.
     pub fn of(problem: &Problem) -> Self {
         let of_pool = problem.pools.iter().map(|_| OnceCell::new()).collect();
-        Self { of_pool, distinct: RefCell::default() }
+        Self { of_pool, distinct: RefCell::default(), catalog_keys: RefCell::default() }
     }
 
     pub(super) fn listing(&self, problem: &Problem, index: usize) -> Rc<Listing> {
         Rc::clone(self.of_pool[index].get_or_init(|| {
             let (pool, mut distinct) = (&problem.pools[index], self.distinct.borrow_mut());
-            Rc::clone(distinct.entry(Terms::of(pool)).or_insert_with(|| Listing::of(pool).into()))
+            Rc::clone(distinct.entry(self.terms(pool)).or_insert_with(|| Listing::of(pool).into()))
         }))
     }
-}
 
-impl Terms {
-    fn of(pool: &Pool) -> Self {
-        let mut labels = pool.labels.clone();
+    fn terms(&self, pool: &Pool) -> Terms {
+        let (instance_types, mut labels) = (Arc::as_ptr(&pool.instance_types), pool.labels.clone());
+        let mut catalog_keys = self.catalog_keys.borrow_mut();
         labels.retain(|key, _| {
+            let is_listed = || pool.instance_types.iter().any(|it| it.may_have(key));
             pool.requirements.get(key).is_some()
-                || pool.instance_types.iter().any(|it| it.may_have(key))
+                || *catalog_keys.entry((instance_types, key.clone())).or_insert_with(is_listed)
         });
-        Self {
-            instance_types: Arc::as_ptr(&pool.instance_types),
-            requirements: pool.requirements.clone(),
-            provider_keys: pool.provider_keys.clone(),
-            labels,
-        }
+        let (requirements, provider_keys) = (pool.requirements.clone(), pool.provider_keys.clone());
+        Terms { instance_types, requirements, provider_keys, labels }
     }
 }
 
@@ -105,8 +113,7 @@ impl Listing {
     pub fn column(&self, types: &[InstanceType], key: &str) -> Rc<LabelColumn> {
         let value = |offer: &PoolOffering| {
             let instance_type = &types[offer.instance_type as usize];
-            let offering = &instance_type.offerings[offer.offering as usize];
-            offering.labels.get(key).or_else(|| instance_type.labels.get(key)).map(String::as_str)
+            listed_label(instance_type, &instance_type.offerings[offer.offering as usize], key)
         };
         Rc::clone(self.columns.borrow_mut().entry(key.to_owned()).or_insert_with(|| {
             let mut column = LabelColumn::default();
@@ -134,6 +141,7 @@ impl Listing {
         let (mut offers, mut furthest) = (Vec::new(), None);
         // Thousands of offerings share a few sets of labels, which mostly decide for every type.
         let mut verdicts = FxHashMap::default();
+        let mut sizes = IndexSet::with_hasher(FxBuildHasher);
         for (type_index, instance_type) in pool.instance_types.iter().enumerate() {
             let unmet = |requirements: &[&Requirement], offering: &Offering| {
                 let allows =
@@ -164,12 +172,17 @@ impl Listing {
                     && offering_agrees
                     && let Some(price) = payable(offering.price)
                 {
+                    let band = offering.band().map(|band| band.to);
+                    let size = (type_index, band, offering.stock().map(|_| offering_index));
                     offers.push(PoolOffering {
                         instance_type: type_index as u32,
                         offering: offering_index as u32,
                         price,
                         exact_price: offering.price,
                         last_resort: instance_type.last_resort,
+                        interruptible: offering.interruptible,
+                        size: sizes.insert_full(size).0 as u32,
+                        last_of_type: 0,
                     });
                 }
             }
@@ -177,9 +190,15 @@ impl Listing {
         let impossible = open.iter().copied().find(|required| !required.is_satisfiable());
         let narrowest = furthest.and_then(|at| by_type.into_iter().chain(by_offering).nth(at));
         offers.sort_by(PoolOffering::launch_order);
+        let mut last = vec![None; pool.instance_types.len()];
+        for (at, offer) in offers.iter_mut().enumerate().rev() {
+            offer.last_of_type = *last[offer.instance_type as usize].get_or_insert(at as u32);
+        }
+        let is_stocked = |&at: &usize| sizes[offers[at].size as usize].2.is_some();
+        let (stocked, sizes) = ((0..offers.len()).filter(is_stocked).collect(), sizes.len() as u32);
         let narrowest = impossible.or(narrowest).cloned();
         let open = open.into_iter().cloned().collect();
-        Self { offers, open, narrowest, columns: RefCell::default() }
+        Self { offers, sizes, stocked, open, narrowest, columns: RefCell::default() }
     }
 }
 
@@ -189,8 +208,15 @@ pub(super) fn label<'a>(
     offering: &'a Offering,
     key: &str,
 ) -> Option<&'a str> {
-    let layers = [&pool.labels, &offering.labels, &instance_type.labels];
-    layers.into_iter().find_map(|labels| labels.get(key)).map(String::as_str)
+    pool.labels.get(key).map(String::as_str).or_else(|| listed_label(instance_type, offering, key))
+}
+
+fn listed_label<'a>(
+    instance_type: &'a InstanceType,
+    offering: &'a Offering,
+    key: &str,
+) -> Option<&'a str> {
+    offering.labels.get(key).or_else(|| instance_type.labels.get(key)).map(String::as_str)
 }
 
 /// Whether neither a pool nor its provider or types give this label a value.

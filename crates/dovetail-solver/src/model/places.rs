@@ -1,6 +1,6 @@
 //! Everywhere a pod could go, in one numbering: first the offers, then the existing nodes.
 
-use std::{ops::Range, rc::Rc};
+use std::{iter, ops::Range, rc::Rc};
 
 use super::{
     LabelColumn, NodeFilter, PoolOfferings,
@@ -40,6 +40,14 @@ pub(crate) struct Places<'p> {
     pub problem: &'p Problem,
     /// Pool by pool, in launch order: ordinary before last resort, then cheapest first.
     pub offers: Vec<Offer<'p>>,
+    /// For each offer, a number that those of its pool share which have the same room and count
+    /// alike against limits on resources. Passes over all offers read such tables, and not `offers`.
+    pub(super) sizes: Vec<u32>,
+    pub(super) size_count: u32,
+    /// For each offer, a number for its variant and for whether it is interruptible.
+    pub(super) markets: Vec<u32>,
+    /// The offers that are in a stock, in one of their variants.
+    pub(super) stocked: Vec<usize>,
     /// The offers of each pool.
     pub of_pool: Vec<Range<usize>>,
     /// Values for the labels that a pool leaves open.
@@ -57,9 +65,18 @@ impl<'p> Places<'p> {
             is_used.then(|| offerings.listing(problem, index))
         };
         let listings = Vec::from_iter(problem.pools.iter().enumerate().map(listing));
-        let offers = Vec::with_capacity(listings.iter().flatten().map(|it| it.offers.len()).sum());
-        let (of_pool, variants) = Default::default();
-        let mut places = Self { problem, offers, of_pool, variants, listings: Vec::new() };
+        let count = listings.iter().flatten().map(|it| it.offers.len()).sum();
+        let mut places = Self {
+            problem,
+            offers: Vec::with_capacity(count),
+            sizes: Vec::with_capacity(count),
+            size_count: 0,
+            markets: Vec::with_capacity(count),
+            stocked: Vec::new(),
+            of_pool: Vec::new(),
+            variants: Vec::new(),
+            listings: Vec::new(),
+        };
         for (pool, listing) in listings.iter().enumerate() {
             let first = places.offers.len();
             if let Some(listing) = listing {
@@ -71,17 +88,16 @@ impl<'p> Places<'p> {
     }
 
     fn add(&mut self, listing: &Listing, pool: usize) {
-        let Self { problem, offers, variants, .. } = self;
+        let Self { problem, offers, sizes, size_count, markets, stocked, variants, .. } = self;
         let (first, first_variant) = (offers.len(), variants.len());
         variants.extend(open_labels::variants(&listing.open, problem));
-        let mut last = vec![0; problem.pools[pool].instance_types.len()];
+        let each = variants.len() - first_variant;
         for offer in &listing.offers {
             let (choice, price) = (offer.choice(pool), offer.price);
             let (instance_type, offering) =
                 (choice.instance_type(problem), choice.offering(problem));
             for variant in first_variant..variants.len() {
-                last[choice.instance_type as usize] = offers.len();
-                let last_of_type = 0;
+                let last_of_type = first + (offer.last_of_type as usize + 1) * each - 1;
                 offers.push(Offer {
                     choice,
                     instance_type,
@@ -90,11 +106,24 @@ impl<'p> Places<'p> {
                     price,
                     last_of_type,
                 });
+                sizes.push(*size_count + offer.size);
+                markets.push(2 * variant as u32 + u32::from(offer.interruptible));
             }
         }
-        for offer in &mut offers[first..] {
-            offer.last_of_type = last[offer.choice.instance_type as usize];
-        }
+        *size_count += listing.sizes;
+        stocked.extend(listing.stocked.iter().filter(|_| each > 0).map(|at| first + at * each));
+    }
+
+    /// Among some offers, which are in order.
+    pub(super) fn first_of_each_pool(
+        &self,
+        mut offers: &[usize],
+    ) -> impl Iterator<Item = &Offer<'p>> {
+        iter::from_fn(move || {
+            let first = &self.offers[*offers.first()?];
+            offers = &offers[offers.partition_point(|&it| it < self.of_pool[first.pool()].end)..];
+            Some(first)
+        })
     }
 
     pub fn len(&self) -> usize {

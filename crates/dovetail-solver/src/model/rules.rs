@@ -114,7 +114,7 @@ impl<'p> RuleCompiler<'_, 'p> {
         let required =
             |terms: &'p [AffinityTerm]| terms.iter().filter(|term| term.weight.is_none());
 
-        self.register_anti_affinity(pod);
+        self.register_anti_affinity(pod, |_| true);
         clauses
             .required
             .extend(required(&pod.anti_affinities).map(|term| self.anti_affinity(pod, term)));
@@ -158,10 +158,14 @@ impl<'p> RuleCompiler<'_, 'p> {
     }
 
     /// Registers a pod's required anti-affinity terms, which bind the pods that they select too.
-    pub fn register_anti_affinity(&mut self, pod: &'p Pod) {
+    pub fn register_anti_affinity(&mut self, pod: &'p Pod, matters: impl Fn(PodSelector) -> bool) {
         for term in pod.anti_affinities.iter().filter(|term| term.weight.is_none()) {
-            let kind = CounterKind::InverseAntiAffinity(PodSelector::of_term(pod, term));
-            self.counters.register(kind, topology_of(&term.key, self.sets), self.places, self.sets);
+            let selector = PodSelector::of_term(pod, term);
+            if matters(selector) {
+                let kind = CounterKind::InverseAntiAffinity(selector);
+                let topology = topology_of(&term.key, self.sets);
+                self.counters.register(kind, topology, self.places, self.sets);
+            }
         }
     }
 
@@ -400,9 +404,13 @@ impl<'p> RuleCompiler<'_, 'p> {
     fn domains_of(&mut self, topology: TopologyDomains<'p>, counter: CounterId) -> Rc<[usize]> {
         let (counter, sets) = (&self.counters[counter], &*self.sets);
         Rc::clone(self.domains.entry(topology).or_insert_with(|| {
-            let domains =
-                sets[self.possible].ones().filter_map(|place| counter.domain(place, sets));
-            FixedBitSet::from_iter(domains).ones().collect()
+            let count = counter.column.as_ref().map_or(0, |column| column.values.len());
+            let mut seen = FixedBitSet::with_capacity(count);
+            let all = sets[self.possible].ones().filter_map(|place| counter.domain(place, sets));
+            // The first few places mostly have every domain.
+            let mut domains = Vec::from_iter(all.filter(|&domain| !seen.put(domain)).take(count));
+            domains.sort_unstable();
+            domains.into()
         }))
     }
 }

@@ -1,6 +1,8 @@
 //! Finds the selectors that match a pod without trying them all.
 
-use rustc_hash::FxHashMap;
+use std::{cmp, hash::BuildHasher};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{AffinityTerm, HOSTNAME, Pod, Requirements, problem::Namespaces};
@@ -38,15 +40,17 @@ impl<'p> PodSelector<'p> {
     /// total `frequency`.
     pub fn rarest_labels(
         self,
-        frequency: impl Fn(&PodLabel<'p>) -> usize,
-    ) -> Option<SmallVec<[PodLabel<'p>; 1]>> {
+        frequency: impl Fn(&PodLabel) -> usize,
+    ) -> Option<SmallVec<[PodLabel; 1]>> {
         let namespace = (*self.namespaces == Namespaces::Own).then_some(self.own_namespace);
         let needed = self.labels.iter().filter(|requirement| !requirement.allows(None));
         let choices = needed.filter_map(|requirement| {
             let values = requirement.listed_values()?;
-            Some(values.map(|value| (namespace, requirement.key(), value)).collect())
+            Some(values.map(|value| PodLabel::new(namespace, requirement.key(), value)).collect())
         });
-        choices.min_by_key(|labels: &SmallVec<_>| labels.iter().map(&frequency).sum::<usize>())
+        // Most selectors leave no choice, and then nothing is looked up.
+        let total = |labels: &SmallVec<_>| labels.iter().map(&frequency).sum::<usize>();
+        choices.reduce(|best, next| cmp::min_by_key(best, next, total))
     }
 
     pub fn matches(&self, pod: &Pod) -> bool {
@@ -62,33 +66,41 @@ impl<'p> PodSelector<'p> {
     }
 }
 
-/// A namespace, if the selector has just one, then a label's key and value.
-pub(crate) type PodLabel<'p> = (Option<&'p str>, &'p str, &'p str);
+/// The hash of a label. Two labels may have the same, so it can only rule pods out.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct PodLabel(u64);
+
+impl PodLabel {
+    /// With a namespace if the selector has just one.
+    fn new(namespace: Option<&str>, key: &str, value: &str) -> Self {
+        Self(FxBuildHasher.hash_one((namespace, key, value)))
+    }
+}
 
 /// A pod's labels within its namespace and, if asked, also within none.
-pub(crate) fn labels_of(pod: &Pod, crosses_namespaces: bool) -> impl Iterator<Item = PodLabel<'_>> {
+pub(crate) fn labels_of(pod: &Pod, crosses_namespaces: bool) -> impl Iterator<Item = PodLabel> {
     let scopes = [Some(pod.namespace.as_str()), None];
     let scopes = scopes.into_iter().take(1 + usize::from(crosses_namespaces));
-    pod.labels.iter().flat_map(move |(key, value)| {
-        scopes.clone().map(|scope| (scope, key.as_str(), value.as_str()))
-    })
+    pod.labels
+        .iter()
+        .flat_map(move |(key, value)| scopes.clone().map(|scope| PodLabel::new(scope, key, value)))
 }
 
 /// Entries indexed by a label that any pod they match must have.
-pub(crate) struct SelectorIndex<'p, T> {
-    by_label: FxHashMap<PodLabel<'p>, SmallVec<[T; 2]>>,
+pub(crate) struct SelectorIndex<T> {
+    by_label: FxHashMap<PodLabel, SmallVec<[T; 2]>>,
     unindexed: Vec<T>,
     crosses_namespaces: bool,
 }
 
-impl<T> Default for SelectorIndex<'_, T> {
+impl<T> Default for SelectorIndex<T> {
     fn default() -> Self {
         Self { by_label: FxHashMap::default(), unindexed: Vec::new(), crosses_namespaces: false }
     }
 }
 
-impl<'p, T: Copy> SelectorIndex<'p, T> {
-    pub fn insert(&mut self, selector: PodSelector<'p>, entry: T) {
+impl<T: Copy> SelectorIndex<T> {
+    pub fn insert(&mut self, selector: PodSelector<'_>, entry: T) {
         self.crosses_namespaces |= *selector.namespaces != Namespaces::Own;
         match selector.rarest_labels(|label| self.by_label.get(label).map_or(0, SmallVec::len)) {
             Some(keys) => {
@@ -98,8 +110,8 @@ impl<'p, T: Copy> SelectorIndex<'p, T> {
         }
     }
 
-    /// Every entry whose selector matches the pod, and possibly others. None comes twice.
-    pub fn lookup(&self, pod: &'p Pod) -> impl Iterator<Item = T> {
+    /// Every entry whose selector matches the pod, and possibly others or repeats.
+    pub fn lookup(&self, pod: &Pod) -> impl Iterator<Item = T> {
         let labels = labels_of(pod, self.crosses_namespaces);
         let indexed = labels.filter_map(|label| self.by_label.get(&label)).flatten();
         indexed.chain(&self.unindexed).copied()

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{LabelColumn, Places};
-use crate::{Pod, Requirement, Requirements, Taint, Toleration};
+use crate::{Effect, Pod, Requirement, Requirements, Taint, Toleration};
 
 const BLOCK_BITS: usize = Block::BITS as usize;
 
@@ -31,6 +31,7 @@ pub(crate) struct PlaceSets<'p> {
     pub offers: SetId,
     pub nodes: SetId,
     place_count: usize,
+    has_prefer_no_schedule: bool,
     interned: IndexSet<FixedBitSet, FxBuildHasher>,
     intersections: FxHashMap<(SetId, SetId), SetId>,
     columns: FxHashMap<&'p str, Rc<LabelColumn>>,
@@ -41,11 +42,14 @@ pub(crate) struct PlaceSets<'p> {
 
 impl<'p> PlaceSets<'p> {
     pub fn new(places: &Places) -> Self {
+        let (pools, nodes) = (places.problem.pools.iter(), places.problem.nodes.iter());
+        let mut taints = pools.flat_map(|it| &it.taints).chain(nodes.flat_map(|it| &it.taints));
         let mut sets = Self {
             everywhere: SetId::NOWHERE,
             offers: SetId::NOWHERE,
             nodes: SetId::NOWHERE,
             place_count: places.len(),
+            has_prefer_no_schedule: taints.any(|taint| taint.effect() == Effect::PreferNoSchedule),
             interned: IndexSet::default(),
             intersections: FxHashMap::default(),
             columns: FxHashMap::default(),
@@ -86,7 +90,8 @@ impl<'p> PlaceSets<'p> {
         self.intern(set)
     }
 
-    fn intern(&mut self, set: FixedBitSet) -> SetId {
+    /// The set must be as long as there are places.
+    pub(super) fn intern(&mut self, set: FixedBitSet) -> SetId {
         SetId(self.interned.insert_full(set).0 as u32)
     }
 
@@ -197,6 +202,7 @@ impl<'p> PlaceSets<'p> {
         heeds_prefer_no_schedule: bool,
     ) -> SetId {
         let tolerations = pod.tolerations.as_slice();
+        let heeds_prefer_no_schedule = heeds_prefer_no_schedule && self.has_prefer_no_schedule;
         if let Some(&known) = self.tolerating.get(&(tolerations, heeds_prefer_no_schedule)) {
             return known;
         }

@@ -2,6 +2,7 @@
 
 use std::{fmt, hash::Hash, net::IpAddr, sync::Arc};
 
+use super::instance_type::collect_labels;
 use crate::{AffinityTerm, Labels, Requirements, Resources, Spread, Taint, Toleration};
 
 /// Everything about a pod that bears on where it can run. It has no name: equal pods are
@@ -63,7 +64,7 @@ impl Pod {
         mut self,
         labels: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.labels.extend(labels.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self.labels.append(&mut collect_labels(labels));
         self
     }
 

@@ -7,6 +7,9 @@ use crate::{
     problem::MAX_PRICE,
 };
 
+/// Up to this many candidates, there is time to compare several moves and several series.
+const SMALL_FLEET: usize = 100;
+
 /// Running nodes, some of which may be retired.
 #[derive(Clone, Debug)]
 pub struct Fleet {
@@ -55,6 +58,11 @@ impl Fleet {
     /// The nodes that may go.
     pub fn candidates(&self) -> &[Candidate] {
         &self.candidates
+    }
+
+    /// Whether it has over 100 candidates. Only one series of moves is then tried.
+    pub fn is_large(&self) -> bool {
+        self.candidates.len() > SMALL_FLEET
     }
 
     /// The problem that all ids and choices refer to.

@@ -1,6 +1,6 @@
 //! Which of a problem's pods others could notice from another node, found without trying them all.
 
-use std::sync::Arc;
+use std::{hash::BuildHasher, sync::Arc};
 
 use fixedbitset::FixedBitSet;
 use indexmap::IndexMap;
@@ -15,10 +15,11 @@ use crate::{
 /// The distinct pods that run on a problem's nodes or could come to, each with a number.
 pub(super) struct Residents<'p> {
     by_address: IndexMap<usize, &'p Arc<Pod>, FxBuildHasher>,
-    by_owner: FxHashMap<(&'p str, &'p str), SmallVec<[usize; 2]>>,
-    by_label: FxHashMap<PodLabel<'p>, SmallVec<[usize; 2]>>,
+    /// By the owner's hash.
+    by_owner: FxHashMap<u64, SmallVec<[usize; 2]>>,
+    by_label: FxHashMap<PodLabel, SmallVec<[usize; 2]>>,
     /// By their required anti-affinity terms that reach beyond a node.
-    repelling: SelectorIndex<'p, usize>,
+    repelling: SelectorIndex<usize>,
 }
 
 impl<'p> Residents<'p> {
@@ -30,7 +31,7 @@ impl<'p> Residents<'p> {
         let mut all = Self { by_address, by_owner, by_label, repelling };
         let has_selectors = all.iter().any(|pod| PodSelector::across_nodes(pod).next().is_some());
         for (number, &pod) in all.by_address.values().enumerate() {
-            if let Some(owner) = pod.owner() {
+            if let Some(owner) = owner_hash(pod) {
                 all.by_owner.entry(owner).or_default().push(number);
             }
             for label in labels_of(pod, true).take_while(|_| has_selectors) {
@@ -62,9 +63,9 @@ impl<'p> Residents<'p> {
     pub fn noticed_by(&self, pods: impl Iterator<Item = &'p Pod>) -> FixedBitSet {
         let mut noticed = FixedBitSet::with_capacity(self.by_address.len());
         let (mut owners, mut labels) = (FxHashSet::default(), FxHashSet::default());
-        let having = |label: &PodLabel<'p>| self.by_label.get(label).map_or(&[][..], |it| it);
+        let having = |label: &PodLabel| self.by_label.get(label).map_or(&[][..], |it| it);
         for pod in pods {
-            owners.extend(pod.owner());
+            owners.extend(owner_hash(pod));
             noticed.extend(self.repelling.lookup(pod));
             for selector in PodSelector::across_nodes(pod) {
                 let Some(rarest) = selector.rarest_labels(|label| having(label).len()) else {
@@ -78,6 +79,10 @@ impl<'p> Residents<'p> {
         noticed.extend(owners.iter().filter_map(|it| self.by_owner.get(it)).flatten().copied());
         noticed
     }
+}
+
+fn owner_hash(pod: &Pod) -> Option<u64> {
+    pod.owner().map(|owner| FxBuildHasher.hash_one(owner))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Key, label};
-use crate::builtin::{BuiltinObjects, PackedPod, is_admitted, name_of, namespace_of};
+use crate::builtin::{BuiltinObjects, PackedPod, namespace_of};
 use crate::controllers::{Effects, Identity, ROLLOUT};
 
 /// Its indexes are built when first needed, since each takes a look at every pod.
@@ -17,7 +17,7 @@ pub struct Members<'a> {
     others: &'a [(Identity, Effects)],
     rollouts: FxHashSet<(&'a str, &'a str)>,
     /// The input's pods, by their workload.
-    owned: Option<FxHashMap<Key<'a>, Vec<&'a PackedPod>>>,
+    owned: OnceCell<FxHashMap<Key<'a>, Vec<&'a PackedPod>>>,
     /// Pods without an owner that a workload has been given.
     adopted: FxHashSet<(&'a str, &'a str)>,
     owners: OnceCell<FxHashSet<Key<'a>>>,
@@ -44,7 +44,7 @@ impl<'a> Members<'a> {
     /// Whatever a pod or a workload of the input names as its owner.
     fn named_owners(&self) -> FxHashSet<Key<'a>> {
         let objects = self.objects;
-        let owned = (objects.pods.iter().map(|(pod, _)| &pod.metadata))
+        let owned = (objects.pods.iter().map(|(pod, _)| &*pod.metadata))
             .chain(objects.deployments.metadata())
             .chain(objects.stateful_sets.metadata())
             .chain(objects.replica_sets.metadata())
@@ -63,10 +63,10 @@ impl<'a> Members<'a> {
     /// Whether the input holds what an operator has made of this object, which then speaks for it.
     pub fn show(&self, object: &Identity) -> bool {
         let dumped = self.dumped.get_or_init(|| {
-            let pods = self.objects.pods.iter().map(|(pod, _)| &pod.metadata);
-            pods.filter(|pod| is_admitted(pod)).map(namespace_of).collect()
+            let pods = self.objects.pods.iter().filter(|(pod, _)| pod.is_admitted());
+            pods.map(|(pod, _)| namespace_of(&pod.metadata)).collect()
         });
-        let is_whole_cluster = self.objects.nodes.len() > 0 && !dumped.is_empty();
+        let is_whole_cluster = !self.objects.nodes.is_empty() && !dumped.is_empty();
         let owners = self.owners.get_or_init(|| self.named_owners());
         owners.contains(&(&object.namespace, &object.kind, &object.name))
             || (object.is_admitted && (is_whole_cluster || dumped.contains(&*object.namespace)))
@@ -75,14 +75,12 @@ impl<'a> Members<'a> {
     /// A workload's pods: those that it owns, and those that were typed by hand for it.
     pub fn take(&mut self, workload: Key<'a>, template: &PodTemplateSpec) -> Vec<&'a PackedPod> {
         let (namespace, _, name) = workload;
-        if self.owned.is_none() {
-            self.owned = Some(self.pods_by_workload());
-        }
+        self.owned.get_or_init(|| self.pods_by_workload());
         let mut members =
-            self.owned.iter_mut().find_map(|it| it.remove(&workload)).unwrap_or_default();
+            self.owned.get_mut().and_then(|it| it.remove(&workload)).unwrap_or_default();
         let prefix = format!("{name}-");
         members.extend(self.objects.pods.starting_with(namespace, &prefix).filter(|pod| {
-            let name = name_of(&pod.metadata);
+            let name = &*pod.name;
             controller_of(&pod.metadata).is_none()
                 && stands_for_replica(pod, &name[prefix.len()..], template)
                 && self.adopted.insert((namespace, name))

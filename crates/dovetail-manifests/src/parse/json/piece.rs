@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 
 use crate::diagnostic::Problem;
 use crate::limits;
-use crate::parse::builder::{gather, is_dropped, too_deep};
+use crate::parse::builder::{gather, too_deep};
 use crate::parse::tree::{Field, Node, Value};
 use crate::parse::window::{Position, line_breaks};
 use crate::parse::{Bulk, line_number};
@@ -40,7 +40,7 @@ pub fn parse(text: &str, is_last: bool, context: Context) -> Result<Piece<'_>, F
     let children = Vec::with_capacity(64);
     let mut reader = Reader { children, unseen: text, line: start.line, refusal: None };
     let bulk = (!skips_bulk).then_some(Bulk::NONE);
-    match (NextValue { reader: &mut reader, depth, key: None, bulk }).deserialize(&mut parser) {
+    match (NextValue { reader: &mut reader, depth, bulk }).deserialize(&mut parser) {
         Ok(node) => {
             let length = parser.into_iter::<IgnoredAny>().byte_offset();
             reader.advance_to(&text[length..length]);
@@ -95,13 +95,6 @@ impl<'text> Reader<'text> {
     }
 }
 
-/// That of an object, from the fields that it starts with.
-fn bulk_of(fields: &[Field<'_>]) -> Bulk {
-    let field = |key| fields.iter().take(3).find(|it| it.key == key).map(|it| &it.node);
-    let text = |key| field(key).and_then(Node::text).unwrap_or_default();
-    Bulk::of(text("apiVersion"), text("kind"), field("metadata"))
-}
-
 struct NextKey<'a, 'text>(&'a mut Reader<'text>);
 
 impl<'text> DeserializeSeed<'text> for NextKey<'_, 'text> {
@@ -133,7 +126,6 @@ struct NextValue<'a, 'text> {
     reader: &'a mut Reader<'text>,
     /// The levels of nesting around it.
     depth: usize,
-    key: Option<&'a str>,
     /// `None` for what may be an object, whose first fields will tell.
     bulk: Option<Bulk>,
 }
@@ -155,8 +147,8 @@ impl<'text> NextValue<'_, 'text> {
         Ok(self.reader.children.len())
     }
 
-    fn child<'a>(&'a mut self, key: Option<&'a str>, bulk: Option<Bulk>) -> NextValue<'a, 'text> {
-        NextValue { reader: self.reader, depth: self.depth + 1, key, bulk }
+    fn child(&mut self, bulk: Option<Bulk>) -> NextValue<'_, 'text> {
+        NextValue { reader: self.reader, depth: self.depth + 1, bulk }
     }
 
     fn close<E: de::Error>(self, is_map: bool, line: u32, first: usize) -> Result<Node<'text>, E> {
@@ -210,25 +202,27 @@ impl<'text> Visitor<'text> for NextValue<'_, 'text> {
 
     fn visit_seq<A: SeqAccess<'text>>(mut self, mut items: A) -> Result<Self::Value, A::Error> {
         let (first, line) = (self.open::<A::Error>()?, self.reader.line);
-        while let Some(node) = items.next_element_seed(self.child(None, self.bulk))? {
+        while let Some(node) = items.next_element_seed(self.child(self.bulk))? {
             self.reader.children.push(Field { key: Cow::Borrowed(""), node });
         }
         self.close(false, line, first)
     }
 
     fn visit_map<A: MapAccess<'text>>(mut self, mut fields: A) -> Result<Self::Value, A::Error> {
-        let first = self.open::<A::Error>()?;
+        // The line of a key is known, but not that of the brace before it.
+        let (first, mut first_line) = (self.open::<A::Error>()?, None);
         while let Some(key) = fields.next_key_seed(NextKey(self.reader))? {
             let line = self.reader.line;
-            let bulk = self.bulk.unwrap_or_else(|| bulk_of(&self.reader.children[first..]));
-            let node = match is_dropped(self.key, &key) || bulk.skips(&key) {
-                true => fields.next_value().map(|IgnoredAny| Node::scalar(Value::Null, line))?,
-                false => fields.next_value_seed(self.child(Some(&key), Some(bulk.below(&key))))?,
-            };
+            first_line.get_or_insert(line);
+            let bulk = self.bulk.unwrap_or_else(|| Bulk::of_start(&self.reader.children[first..]));
+            if bulk.skips(&key) {
+                fields.next_value::<IgnoredAny>()?;
+                continue;
+            }
+            let node = fields.next_value_seed(self.child(Some(bulk.below(&key))))?;
             self.reader.children.push(Field { key, node: Node { line, ..node } });
         }
-        // The line of a key is known, but not that of the brace before it.
-        let line = self.reader.children.get(first).map_or(self.reader.line, |it| it.node.line);
+        let line = first_line.unwrap_or(self.reader.line);
         self.close(true, line, first)
     }
 }

@@ -1,16 +1,16 @@
 //! The characters of a source, as the YAML parser takes them.
 
 use std::cell::Cell;
-use std::{io, mem};
+use std::io;
 
 use serde_saphyr::granit_parser::{BorrowedInput, Input};
 
+use super::block::{self, Block};
 use crate::limits;
-use crate::parse::builder::MANAGED_FIELDS;
-use crate::parse::window::Window;
+use crate::parse::window::{Position, Window};
 
-/// A longer line is taken in parts.
-const PART_BYTES: usize = 64 << 10;
+/// How much the parser is given at once.
+const PART_BYTES: usize = 256 << 10;
 
 /// How far the parser may look ahead.
 const LOOKAHEAD_CHARS: usize = 16;
@@ -18,71 +18,89 @@ const LOOKAHEAD_CHARS: usize = 16;
 /// What the characters and the reader of the parser's events tell each other.
 #[derive(Default)]
 pub struct Progress {
-    /// The bytes taken since the last event. The parser may keep them all until the next.
+    /// The bytes given since the last event. The parser may keep them all until the next.
     pub pending: Cell<usize>,
     pub failure: Cell<Option<io::Error>>,
+    /// The latest event, if it is a key whose value would be dropped.
+    pub bulk_key: Cell<Option<BulkKey>>,
+    /// The lines so far that the parser was not given, and so has not counted.
+    pub unseen_lines: Cell<u32>,
 }
 
 impl Progress {
     pub fn is_overrun(&self) -> bool {
-        self.pending.get() > limits::OBJECT_BYTES as usize
+        self.pending.get() > limits::OBJECT_BYTES as usize + PART_BYTES
     }
+}
+
+/// A key of a map in block style.
+#[derive(Clone, Copy)]
+pub struct BulkKey {
+    pub indent: usize,
+    /// Just after its colon.
+    pub end: Position,
 }
 
 /// They end early if the source fails, or if one value grows too large.
 pub struct Chars<'a, 'source> {
     window: &'a mut Window<'source>,
     progress: &'a Progress,
-    /// Taken from the window, less the lines that are dropped. The parser is at the cursor.
-    taken: String,
-    cursor: usize,
+    /// How many of the window's bytes the parser may read.
+    given: usize,
     has_ended: bool,
-    /// Whether the line is dropped, while there is more of it than the current part.
-    verdict: Option<bool>,
-    filter: Filter,
 }
 
 impl<'a, 'source> Chars<'a, 'source> {
     pub fn new(window: &'a mut Window<'source>, progress: &'a Progress) -> Self {
-        let (taken, cursor, has_ended, verdict, filter) = Default::default();
-        let mut chars = Self { window, progress, taken, cursor, has_ended, verdict, filter };
+        let mut chars = Self { window, progress, given: 0, has_ended: false };
         chars.refill();
         chars
     }
 
-    fn is_short(&self) -> bool {
-        self.taken.len() - self.cursor < LOOKAHEAD_CHARS * char::MAX_LEN_UTF8 && !self.has_ended
+    fn rest(&self) -> &str {
+        &self.window.rest()[..self.given]
     }
 
+    #[inline]
+    fn refill_if_short(&mut self) {
+        if self.given < LOOKAHEAD_CHARS * char::MAX_LEN_UTF8 && !self.has_ended {
+            self.refill();
+        }
+    }
+
+    #[cold]
     fn refill(&mut self) {
-        self.taken.drain(..mem::take(&mut self.cursor));
-        while self.is_short() {
-            let is_taken = self.take_part().map_err(|error| self.progress.failure.set(Some(error)));
-            self.has_ended = is_taken != Ok(true);
-        }
+        let part = self.window.peek(PART_BYTES).map_err(|it| self.progress.failure.set(Some(it)));
+        let part = part.ok().filter(|_| !self.progress.is_overrun());
+        let (text, is_last) = part.unwrap_or(("", true));
+        self.progress.pending.update(|pending| pending + text.len().saturating_sub(self.given));
+        (self.given, self.has_ended) = (text.len(), is_last);
     }
 
-    /// Takes a line or a part of one, and says whether there was any.
-    fn take_part(&mut self) -> io::Result<bool> {
-        let (text, _) = self.window.peek(PART_BYTES)?;
-        if text.is_empty() || self.progress.is_overrun() {
-            return Ok(false);
+    /// Spares the parser the lines below a key, if it has read no further than the key's colon.
+    #[cold]
+    fn skip_value(&mut self, key: BulkKey) {
+        if self.window.position() != key.end {
+            return;
         }
-        let end = memchr::memchr2(b'\n', b'\r', text.as_bytes());
-        let (line, length) = end.map_or((text, text.len()), |end| (&text[..end], end + 1));
-        let is_dropped = self.verdict.unwrap_or_else(|| self.filter.drops(line));
-        self.verdict = end.is_none().then_some(is_dropped);
-        // A line that is dropped leaves its line break, so that later lines keep their numbers.
-        self.taken.push_str(&text[if is_dropped { line.len() } else { 0 }..length]);
-        self.window.consume(length);
-        self.progress.pending.update(|pending| pending + length);
-        Ok(true)
+        if let Some(Block { bytes, lines }) = block::measure(self.rest().as_bytes(), key.indent) {
+            self.window.consume_counted(bytes, key.end.line.saturating_add(lines));
+            self.progress.unseen_lines.update(|unseen| unseen.saturating_add(lines));
+            self.given -= bytes;
+        }
     }
 }
 
 /// The parser's own buffer for an iterator of characters takes a tenth of its time.
 impl Input for Chars<'_, '_> {
-    fn lookahead(&mut self, _: usize) {}
+    #[inline]
+    fn lookahead(&mut self, _: usize) {
+        if let Some(key) = self.progress.bulk_key.get() {
+            self.progress.bulk_key.set(None);
+            self.skip_value(key);
+        }
+        self.refill_if_short();
+    }
 
     fn buflen(&self) -> usize {
         LOOKAHEAD_CHARS
@@ -104,10 +122,10 @@ impl Input for Chars<'_, '_> {
 
     #[inline]
     fn skip(&mut self) {
-        self.cursor = self.taken.len().min(self.cursor + self.peek().len_utf8());
-        if self.is_short() {
-            self.refill();
-        }
+        let length = self.peek().len_utf8().min(self.given);
+        self.window.consume(length);
+        self.given -= length;
+        self.refill_if_short();
     }
 
     fn skip_n(&mut self, count: usize) {
@@ -116,54 +134,35 @@ impl Input for Chars<'_, '_> {
 
     #[inline]
     fn peek(&self) -> char {
-        match self.taken.as_bytes().get(self.cursor) {
-            Some(&byte) if byte.is_ascii() => byte.into(),
-            _ => self.peek_nth(0),
+        self.peek_nth(0)
+    }
+
+    #[inline]
+    fn peek_nth(&self, n: usize) -> char {
+        let ascii = |offset| self.window.byte(offset).filter(u8::is_ascii);
+        match ascii(n) {
+            Some(byte) if n < self.given && (0..n).all(|at| ascii(at).is_some()) => byte.into(),
+            _ => self.rest().chars().nth(n).unwrap_or('\0'),
         }
     }
 
-    fn peek_nth(&self, n: usize) -> char {
-        self.taken[self.cursor..].chars().nth(n).unwrap_or('\0')
+    fn take_quoted_scalar_ascii_chunk(&mut self, is_single: bool) -> &str {
+        let special = if is_single { *b"''" } else { *b"\"\\" };
+        let is_ordinary =
+            |byte: &u8| byte.is_ascii_graphic() && special.iter().all(|it| it != byte);
+        let length = self.rest().bytes().take_while(is_ordinary).count();
+        self.given -= length;
+        self.window.take(length)
     }
 
     /// A zero byte would otherwise pass for the end of the text.
     fn next_is_z(&self) -> bool {
-        self.cursor == self.taken.len()
+        self.given == 0
     }
 }
 
 impl BorrowedInput<'static> for Chars<'_, '_> {
     fn slice_borrowed(&self, _: usize, _: usize) -> Option<&'static str> {
         None
-    }
-}
-
-/// Finds the lines under `metadata.managedFields` where kubectl writes it: in a document, or in an
-/// item of a `List`. The builder would drop them, but only after the parser had taken its time.
-#[derive(Default)]
-struct Filter {
-    /// The indentation of the `metadata:` that the line is under.
-    metadata: Option<usize>,
-    is_dropping: bool,
-}
-
-impl Filter {
-    fn drops(&mut self, line: &str) -> bool {
-        let content = line.trim_start_matches(' ');
-        let (indent, content) = (line.len() - content.len(), content.trim_ascii_end());
-        let key = content.strip_suffix(':');
-        match self.metadata.and_then(|outer| indent.checked_sub(outer)) {
-            _ if content.is_empty() || content.starts_with('#') => {}
-            Some(2) if !content.starts_with("- ") && content != "-" => {
-                self.is_dropping = key == Some(MANAGED_FIELDS)
-            }
-            Some(2..) => return self.is_dropping,
-            _ => {
-                let metadata =
-                    (key == Some("metadata") && matches!(indent, 0 | 2)).then_some(indent);
-                *self = Self { metadata, is_dropping: false };
-            }
-        }
-        false
     }
 }

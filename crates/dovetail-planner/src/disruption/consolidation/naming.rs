@@ -105,7 +105,7 @@ impl<'s, 'a> Namer<'s, 'a> {
     }
 
     /// In the plan's order.
-    fn places(&self, one: &repack::Move) -> Vec<Place<'a>> {
+    fn places(&mut self, one: &repack::Move) -> Vec<Place<'a>> {
         let mut waiting = FxHashMap::<GroupId, VecDeque<_>>::default();
         for node in one.retired() {
             for &(group, pod) in &self.pods[node] {
@@ -124,8 +124,9 @@ impl<'s, 'a> Namer<'s, 'a> {
         }
         self.keep_domains(&mut places, |place| Some(place.group));
         // Replicas are in several groups if their preferences are not equally well met.
+        let cluster = self.layout.cluster;
         self.keep_domains(&mut places, |Place { pod, .. }| {
-            let kind = || (pod.shape, self.layout.cluster.grown_requests(pod));
+            let kind = || (pod.shape, cluster.grown_requests(pod));
             pod.profile.domain_keys().next().map(|_| kind())
         });
         places
@@ -134,7 +135,7 @@ impl<'s, 'a> Namer<'s, 'a> {
     /// Lets pods of one kind trade places, so that as many as possible keep their zone and the
     /// other domains of their rules. Those rules then hold while the other pods have yet to move.
     fn keep_domains<K: Eq + Hash>(
-        &self,
+        &mut self,
         places: &mut [Place<'a>],
         kind: impl Fn(&Place<'a>) -> Option<K>,
     ) {
@@ -144,18 +145,16 @@ impl<'s, 'a> Namer<'s, 'a> {
         }
         for mut open in kinds.into_values().filter(|alike| alike.len() > 1) {
             let mut pods: Vec<_> = open.iter().map(|&at| places[at]).collect();
-            let keys: Vec<_> = pods[0].pod.profile.domain_keys().chain([ZONE]).collect();
-            let is_kept = |it: &Place<'a>| {
-                keys.iter()
-                    .all(|key| self.layout.label(it.from, key) == self.layout.label(it.to, key))
-            };
+            let keys = pods[0].pod.profile.domain_keys().chain([ZONE]);
+            let keys: Vec<_> = keys.map(|key| self.layout.topology(key)).collect();
+            let is_kept =
+                |it: &Place<'a>| keys.iter().all(|key| key.domains[it.from] == key.domains[it.to]);
             if pods.iter().all(is_kept) {
                 continue;
             }
             for shared in (0..=keys.len()).rev() {
-                let site = |host| {
-                    Vec::from_iter(keys[..shared].iter().map(|key| self.layout.label(host, key)))
-                };
+                let site =
+                    |host: usize| Vec::from_iter(keys[..shared].iter().map(|it| it.domains[host]));
                 let mut by_site = FxHashMap::<_, VecDeque<_>>::default();
                 pods.iter().for_each(|it| by_site.entry(site(it.from)).or_default().push_back(*it));
                 open.retain(|&at| {

@@ -34,7 +34,7 @@ pub(super) struct Host {
 
 /// The domains of one topology key, numbered.
 #[derive(Clone, Default)]
-pub(super) struct Topology {
+pub(in crate::disruption) struct Topology {
     /// By host.
     pub domains: Vec<Option<usize>>,
     /// By domain.
@@ -68,10 +68,6 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub(in crate::disruption) fn label(&self, host: usize, key: &str) -> Option<&str> {
-        self.hosts[host].labels.get(key).map(String::as_str)
-    }
-
     /// Launches a replacement.
     pub(in crate::disruption) fn launch(&mut self, labels: Labels, taints: Vec<Taint>) {
         let host = Host { labels: Arc::new(labels), taints, is_present: true };
@@ -89,7 +85,7 @@ impl<'a> Layout<'a> {
         self.moved.extend(leavers.iter().map(|leaver| (ptr::from_ref(leaver.pod), leaver.to)));
     }
 
-    pub(super) fn topology(&mut self, key: &'a str) -> Rc<Topology> {
+    pub(in crate::disruption) fn topology(&mut self, key: &'a str) -> Rc<Topology> {
         Rc::clone(self.topologies.entry(key).or_insert_with(|| {
             let mut topology = Topology::default();
             self.hosts.iter().for_each(|host| topology.add(key, host));
